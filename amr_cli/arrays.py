@@ -1,0 +1,50 @@
+"""Array types, and the arithmetic that several stages share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+
+def sigmoid(logits: ArrayLike) -> Floats:
+    return np.exp(-np.logaddexp(0.0, -np.asarray(logits, dtype=np.float64)))
+
+
+def logit(chances: ArrayLike, margin: float = 1e-4) -> Floats:
+    clipped = np.clip(np.asarray(chances, dtype=np.float64), margin, 1 - margin)
+    return np.log(clipped) - np.log1p(-clipped)
+
+
+def unit_rows(rows: Floats) -> Floats:
+    lengths: Floats = np.linalg.norm(rows, axis=-1, keepdims=True)
+    return rows / np.maximum(lengths, 1e-6)
+
+
+def iou(first: Floats | Ints, second: Floats | Ints) -> Floats:
+    """Intersection over union of all pairs of spans: (M, 2), (N, 2) -> (M, N)."""
+    starts, ends = first[:, :1], first[:, 1:]
+    overlap = np.maximum(np.minimum(ends, second[:, 1]) - np.maximum(starts, second[:, 0]), 0)
+    union = (ends - starts) + (second[:, 1] - second[:, 0]) - overlap
+    ratios: Floats = overlap / np.maximum(union, 1e-12)
+    return ratios
+
+
+def runs(active: Bools) -> Ints:
+    """The stretches of True as half-open spans: (L,) -> (N, 2)."""
+    return np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2)
+
+
+def span_means(values: Floats, spans: Ints) -> Floats:
+    """The mean of per-frame values over each span: (L,), (N, 2) -> (N,)."""
+    totals = np.concatenate([[0.0], np.cumsum(values, dtype=np.float64)])
+    means: Floats = (totals[spans[:, 1]] - totals[spans[:, 0]]) / (spans[:, 1] - spans[:, 0])
+    return means
+
+
+def peaks(values: Floats, count: int) -> Floats:
+    """Resampled to `count` steps, each the highest value in its stretch: (L,) -> (count,)."""
+    return np.maximum.reduceat(values, np.arange(count) * len(values) // count)

@@ -1,0 +1,1 @@
+"""Annotations, labels and clips, as people and public data sets store them."""

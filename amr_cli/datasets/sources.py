@@ -1,0 +1,133 @@
+"""Where an annotated query's frames and tokens come from: audio, or published feature files."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol
+from zipfile import BadZipFile
+
+import numpy as np
+
+from amr_cli.arrays import Floats, unit_rows
+from amr_cli.audio.discovery import audio_files
+from amr_cli.datasets.annotations import Annotation
+from amr_cli.encoders.interface import TextEncoder
+from amr_cli.errors import AmrError
+from amr_cli.features.extraction import Extractor, Selection
+from amr_cli.features.recording import Recording
+from amr_cli.progress import progress
+from amr_cli.timeline import Timeline
+
+log = logging.getLogger(__name__)
+
+FEATURE_FILE_RATE = 1
+FEATURE_FILE_TOKENS = 32
+
+
+class Source(Protocol):
+    def prepare(self, annotations: Sequence[Annotation]) -> None:
+        """Report all that is missing, and compute whatever is kept."""
+        ...
+
+    def recording(self, annotation: Annotation) -> Recording: ...
+
+    def tokens(self, annotation: Annotation) -> Floats: ...
+
+
+def by_recording(annotations: Iterable[Annotation]) -> list[list[Annotation]]:
+    grouped = defaultdict(list)
+    for annotation in annotations:
+        grouped[annotation.vid].append(annotation)
+    return list(grouped.values())
+
+
+def _report_missing(names: Sequence[str], what: str, remedy: str) -> None:
+    for name in names:
+        log.warning("missing: %s", name)
+    if names:
+        raise AmrError(f"{len(names)} {what} are missing, all listed above; {remedy}")
+
+
+class AudioSource:
+    """A `vid` is a file's path under the folder, or its name, with or without the extension."""
+
+    def __init__(self, folder: Path, extractor: Extractor, text_encoder: TextEncoder) -> None:
+        self._folder = folder
+        self._extractor = extractor
+        self._files: dict[str, set[Path]] = defaultdict(set)
+        files = audio_files(folder)
+        for path in files:
+            inside = path.relative_to(folder)
+            for name in (inside.with_suffix("").as_posix(), path.name, path.stem):
+                self._files[name].add(path)
+        self._files.update({path.relative_to(folder).as_posix(): {path} for path in files})
+        self.encode_text = lru_cache(maxsize=30_000)(text_encoder.encode)
+        self._recording = lru_cache(maxsize=128)(self._load)
+
+    def prepare(self, annotations: Sequence[Annotation]) -> None:
+        vids = list(dict.fromkeys(annotation.vid for annotation in annotations))
+        missing = [f"{self._folder / vid}.*" for vid in vids if not self._files[vid]]
+        _report_missing(missing, "recordings", "add them, or take their lines out")
+        for vid in vids:
+            if len(self._files[vid]) > 1:
+                first, second, *_ = sorted(self._files[vid])
+                raise AmrError(f"the vid {vid!r} could be {first} or {second}; give its full name")
+        if self._extractor.cache:
+            with progress(f"encoding {len(vids)} recordings", len(vids)) as advance:
+                for vid in vids:
+                    self._recording(vid)
+                    advance(1)
+
+    def recording(self, annotation: Annotation) -> Recording:
+        return self._recording(annotation.vid)
+
+    def tokens(self, annotation: Annotation) -> Floats:
+        return self.encode_text(annotation.query)
+
+    def _load(self, vid: str) -> Recording:
+        (path,) = self._files[vid]
+        return self._extractor.recording(path, Selection(), show_progress=False)
+
+
+class FeatureFiles:
+    """`clap/<vid>.npz` and `clap_text/qid<qid>.npz`, read when needed and never held."""
+
+    def __init__(self, folder: Path, remedy: str) -> None:
+        self._folder = folder
+        self._remedy = remedy
+
+    def prepare(self, annotations: Sequence[Annotation]) -> None:
+        paths = dict.fromkeys([*map(self._audio, annotations), *map(self._text, annotations)])
+        missing = [str(path) for path in paths if not path.is_file()]
+        _report_missing(missing, "feature files", self._remedy)
+
+    def recording(self, annotation: Annotation) -> Recording:
+        frames = _read_rows(self._audio(annotation), "features")
+        # The extractor's count of rows is often one away from the duration.
+        length = min(math.ceil(annotation.duration * FEATURE_FILE_RATE), len(frames) + 1)
+        frames = np.concatenate([frames, frames[-1:]])[:length].astype(np.float16)
+        end = min(annotation.duration, length / FEATURE_FILE_RATE)
+        return Recording(annotation.vid, frames, Timeline(FEATURE_FILE_RATE, end))
+
+    def tokens(self, annotation: Annotation) -> Floats:
+        return _read_rows(self._text(annotation), "last_hidden_state")[:FEATURE_FILE_TOKENS]
+
+    def _audio(self, annotation: Annotation) -> Path:
+        return self._folder / "clap" / f"{annotation.vid}.npz"
+
+    def _text(self, annotation: Annotation) -> Path:
+        return self._folder / "clap_text" / f"qid{annotation.qid}.npz"
+
+
+def _read_rows(path: Path, key: str) -> Floats:
+    try:
+        with np.load(path) as arrays:
+            rows = arrays[key].astype(np.float32)
+    except (KeyError, ValueError, EOFError, TypeError, BadZipFile) as error:
+        raise AmrError(f"{path}: damaged, or has no array named {key!r}") from error
+    if rows.ndim != 2 or not rows.size or not np.isfinite(rows).all():
+        raise AmrError(f"{path}: {key!r} should be rows of finite numbers; its shape is {rows.shape}")
+    return unit_rows(rows)

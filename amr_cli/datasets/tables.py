@@ -1,0 +1,86 @@
+"""Delimited text as spreadsheets and editors save it."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from amr_cli.errors import AmrError
+from amr_cli.files import read_text
+
+DELIMITERS = "\t,;|"
+MAX_TITLE_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    """`file:line`, for messages."""
+    cells: dict[str, str]
+    """By `column_key`, and stripped."""
+
+    def get(self, column: str) -> str:
+        return self.cells.get(column_key(column), "")
+
+    def text(self, column: str) -> str:
+        if not self.get(column):
+            raise AmrError(f"{self.place}: the {column} is missing")
+        return self.get(column)
+
+    def seconds(self, column: str) -> float:
+        return parse_seconds(self.text(column), self.place)
+
+
+def column_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def tidy(label: str) -> str:
+    """One spelling for a label, whatever its letter case and spacing."""
+    return " ".join(label.casefold().split())
+
+
+def parse_seconds(text: str, place: str) -> float:
+    """A time with a decimal point or comma. Label files never group their thousands."""
+    try:
+        seconds = float(text.replace(",", "."))
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds < math.inf:
+        raise AmrError(f"{place}: {text!r} is not a time; write plain seconds, as in 1234.5")
+    return seconds
+
+
+def find_table(path: Path, required: Collection[str]) -> list[Row] | None:
+    """The rows under the first header that has the required columns, if there is one."""
+    lines = io.StringIO(read_text(path)).readlines()
+    wanted = {column_key(name) for name in required}
+    for top, line in enumerate(lines[:MAX_TITLE_ROWS]):
+        for delimiter in DELIMITERS:
+            header = [column_key(name) for name in line.split(delimiter)]
+            if wanted <= set(header):
+                if any(header.count(name) > 1 for name in wanted):
+                    raise AmrError(f"{path}:{top + 1}: a column appears twice")
+                return _rows(path, header, lines, top + 1, delimiter)
+    return None
+
+
+def _rows(path: Path, header: list[str], lines: list[str], top: int, delimiter: str) -> list[Row]:
+    rows = []
+    reader = csv.reader(lines[top:], delimiter=delimiter, skipinitialspace=True)
+    try:
+        for raw in reader:
+            place = f"{path}:{top + reader.line_num}"
+            cells = [cell.strip() for cell in raw]
+            if any(cells[len(header) :]):
+                raise AmrError(f"{place}: more cells than columns; quote any with {delimiter!r}")
+            if any("\n" in cell for cell in cells):
+                raise AmrError(f"{place}: a cell runs over several lines; is a quote left open?")
+            if any(cells) and [column_key(cell) for cell in cells] != header:
+                rows.append(Row(place, dict(zip(header, cells, strict=False))))
+    except csv.Error as error:
+        raise AmrError(f"{path}:{top + reader.line_num}: {error}") from error
+    return rows

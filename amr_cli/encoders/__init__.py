@@ -1,0 +1,1 @@
+"""Frozen encoders: windows of audio to frames, and text to tokens."""

@@ -1,0 +1,47 @@
+"""Pretrained weights, from a folder, the local Hugging Face cache, or the hub."""
+
+import logging
+from pathlib import Path
+
+from amr_cli.errors import AmrError
+
+log = logging.getLogger(__name__)
+
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+
+
+def fetch(source: str) -> Path:
+    """The folder that holds `source`. Once it is cached, the network is not touched."""
+    if Path(source).is_dir():
+        return Path(source)
+
+    import huggingface_hub as hub
+
+    try:
+        cached = hub.try_to_load_from_cache(source, "config.json")
+        if isinstance(cached, str) and _has_weights(Path(cached).parent):
+            return Path(cached).parent
+        listed = hub.list_repo_files(source)
+        weights = next(name for name in WEIGHT_FILES if name in listed)
+        log.info("downloading %s, once", source)
+        # The weights go last, so that finding them in the cache means that all is there.
+        hub.snapshot_download(source, allow_patterns=["*.json", "*.txt"])
+        return Path(hub.hf_hub_download(source, weights)).parent
+    except Exception as error:  # The hub's client raises those of its HTTP library unchanged.
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise AmrError(
+            f"cannot get {source} from the Hugging Face hub, and it is not cached ({reason}); "
+            "connect once, or bring a folder made by `amr export`"
+        ) from error
+
+
+def _has_weights(folder: Path) -> bool:
+    return any((folder / name).exists() for name in WEIGHT_FILES)
+
+
+def quiet_transformers() -> None:
+    """Leaving layers unused is the point here, so the reports about them are only noise."""
+    from transformers.utils import logging as reports
+
+    reports.set_verbosity_error()
+    reports.disable_progress_bar()

@@ -1,0 +1,1 @@
+"""Models as ONNX graphs: a folder to take away, or the cached fast path."""

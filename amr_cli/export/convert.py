@@ -1,0 +1,75 @@
+"""One torch module to one ONNX graph, checked against the module."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from onnxruntime.quantization import quantize_dynamic
+from torch import Tensor, nn
+
+from amr_cli.errors import AmrError
+from amr_cli.graphs import Graph
+
+OPSET = 20
+FLOAT_TOLERANCE = 1e-3
+INT8_TOLERANCE = 0.3
+
+
+def convert(
+    module: nn.Module,
+    example: Mapping[str, Tensor],
+    check: Mapping[str, Tensor],
+    outputs: Sequence[str],
+    path: Path,
+    int8: bool = False,
+) -> float:
+    """Write the graph, and return its relative error on `check`.
+
+    The first axis of every input is free, and `check` should differ from `example` in it.
+    """
+    with _quiet():
+        torch.onnx.export(
+            module,
+            tuple(example.values()),
+            path,
+            input_names=list(example),
+            output_names=list(outputs),
+            dynamic_shapes=tuple({0: torch.export.Dim.DYNAMIC} for _ in example),
+            opset_version=OPSET,
+            external_data=False,
+            verbose=False,
+        )
+        if int8:
+            # Seven-bit weights, because full ones saturate on x86 processors without VNNI.
+            quantize_dynamic(
+                path, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True
+            )
+    error = _relative_error(module, Graph(path), check)
+    if not error <= (INT8_TOLERANCE if int8 else FLOAT_TOLERANCE):
+        raise AmrError(f"{path.name} differs from its torch module by {error:.1%}; not keeping it")
+    return error
+
+
+@torch.inference_mode()
+def _relative_error(module: nn.Module, graph: Graph, inputs: Mapping[str, Tensor]) -> float:
+    wanted = module(*inputs.values())
+    wanted = [wanted] if isinstance(wanted, Tensor) else wanted
+    expected = np.concatenate([tensor.numpy().ravel() for tensor in wanted])
+    produced = graph(**{name: tensor.numpy() for name, tensor in inputs.items()})
+    difference = np.concatenate([array.ravel() for array in produced]) - expected
+    return float(np.linalg.norm(difference) / np.linalg.norm(expected))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter and the quantiser talk at length about their own workings."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

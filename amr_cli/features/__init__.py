@@ -1,0 +1,1 @@
+"""Recordings as frames, computed once."""

@@ -1,0 +1,120 @@
+"""Encoded recordings on disk, one file each.
+
+An entry is a CRC-32 of all that follows it, a line of JSON, and the float16 frames. It appears
+by a rename, so parallel writers and killed ones need no lock; whatever fails its CRC is a miss.
+"""
+
+import json
+import logging
+import mmap
+import os
+import time
+import zlib
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from amr_cli.errors import AmrError
+from amr_cli.features.recording import Recording
+from amr_cli.files import PARTIAL_SUFFIX, atomic, cache_folder
+from amr_cli.timeline import Timeline
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+SUFFIX = ".frames"
+DEFAULT_LIMIT_GB = 20
+ABANDONED_AFTER_SECONDS = 3600
+CRC_BYTES = 4
+
+
+class FeatureCache:
+    def __init__(self, folder: Path, limit_bytes: float = float("inf")) -> None:
+        self.folder = folder
+        self.limit_bytes = limit_bytes
+        self.dropped = 0
+        """Entries that this process could not store, or removed to make room."""
+        self._room = 0.0
+        self._warned = False
+
+    @classmethod
+    def for_searches(cls) -> "FeatureCache":
+        limit = os.environ.get("AMR_CACHE_GB") or str(DEFAULT_LIMIT_GB)
+        if not limit.replace(".", "", 1).isdecimal():
+            raise AmrError(f"AMR_CACHE_GB is {limit!r}; give a number of gigabytes, as in 2.5")
+        return cls(cache_folder() / "features", float(limit) * 1e9)
+
+    def get(self, key: str) -> Recording | None:
+        """The frames are mapped, not read, so a data set of any size can be open at once."""
+        path = self.folder / f"{key}{SUFFIX}"
+        try:
+            with path.open("rb") as file:
+                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except (OSError, ValueError):
+            return None
+        if data[:CRC_BYTES] != zlib.crc32(memoryview(data)[CRC_BYTES:]).to_bytes(CRC_BYTES):
+            return None
+        frames_at = data.find(b"\n", CRC_BYTES) + 1
+        header = json.loads(data[CRC_BYTES:frames_at])
+        if header["format_version"] != FORMAT_VERSION:
+            return None
+        with suppress(OSError):
+            os.utime(path)  # Eviction goes by last use.
+        frames = np.frombuffer(data, "<f2", offset=frames_at).reshape(-1, header["width"])
+        return Recording("", frames, Timeline(**header["timeline"]), tuple(header["warnings"]))
+
+    def put(self, key: str, recording: Recording) -> None:
+        fields = {
+            "format_version": FORMAT_VERSION,
+            "width": recording.frames.shape[1],
+            "timeline": asdict(recording.timeline),
+            "warnings": recording.warnings,
+        }
+        line = json.dumps(fields).encode()
+        line += b" " * (-(CRC_BYTES + len(line) + 1) % 64) + b"\n"  # Aligns the frames.
+        frames = np.ascontiguousarray(recording.frames, "<f2").data
+        size = CRC_BYTES + len(line) + frames.nbytes
+        if size > self.limit_bytes:
+            return self._give_up("a recording is larger than AMR_CACHE_GB")
+        try:
+            self._make_room(size)
+            with atomic(self.folder / f"{key}{SUFFIX}") as scratch, scratch.open("wb") as file:
+                file.write(zlib.crc32(frames, zlib.crc32(line)).to_bytes(CRC_BYTES) + line)
+                file.write(frames)
+        except OSError as error:
+            self._give_up(f"{self.folder}: {error.strerror}")
+
+    def _make_room(self, size: int) -> None:
+        # Listing the folder for every entry would be quadratic in a large collection. A share
+        # of the limit is written between listings, which is all that one process can overshoot.
+        if size > self._room:
+            entries = sorted(self._entries(), reverse=True)
+            used = sum(length for _, length, _ in entries)
+            while used + size > self.limit_bytes:
+                _, length, oldest = entries.pop()
+                oldest.unlink(missing_ok=True)
+                used -= length
+                self.dropped += 1
+            self._room = min(self.limit_bytes - used, self.limit_bytes / 50)
+        self._room -= size
+
+    def _entries(self) -> list[tuple[float, int, Path]]:
+        """Last use, size and path of each entry. Sweeps up after killed writers on the way."""
+        entries = []
+        for path in self.folder.glob("*"):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                age = time.time() - status.st_mtime
+                if path.suffix == SUFFIX:
+                    entries.append((status.st_mtime, status.st_size, path))
+                elif path.suffix == PARTIAL_SUFFIX and age > ABANDONED_AFTER_SECONDS:
+                    path.unlink()
+        return entries
+
+    def _give_up(self, reason: str) -> None:
+        self.dropped += 1
+        if not self._warned:
+            log.warning("not caching: %s", reason)
+        self._warned = True

@@ -1,0 +1,27 @@
+"""An encoded recording."""
+
+from dataclasses import dataclass, field, replace
+
+from amr_cli.arrays import Floats
+from amr_cli.errors import BadAudio
+from amr_cli.timeline import Timeline, clock
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Frames with their time grid. They do not depend on the query, so one serves many."""
+
+    name: str
+    frames: Floats = field(repr=False)
+    """(timeline.length, width), in float16."""
+    timeline: Timeline
+    warnings: tuple[str, ...] = ()
+    """What was wrong with the file, and how it was read all the same."""
+
+    def part(self, start: float, end: float | None) -> "Recording":
+        whole = self.timeline
+        if start >= whole.end:
+            raise BadAudio(f"{self.name}: has no audio from {clock(start)} on")
+        timeline = Timeline.between(whole.frame_rate, start, min(end or whole.end, whole.end))
+        frames = self.frames[timeline.first - whole.first :][: timeline.length]
+        return replace(self, frames=frames, timeline=timeline)

@@ -1,0 +1,70 @@
+"""Reading text, writing atomically, and noticing that a file has changed."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from amr_cli.errors import AmrError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def read_text(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise AmrError(f"{path}: not UTF-8 text; save it again as UTF-8")
+    return text
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, for a file or a folder, that becomes `path` if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    try:
+        yield scratch
+        os.replace(scratch, path)
+    finally:
+        remove(scratch)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    elif path.exists():
+        path.unlink(missing_ok=True)
+
+
+def require_absent(path: Path, remedy: str = "choose another name") -> None:
+    """Refuse to write over a file, or into a folder that holds something."""
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        raise AmrError(f"{path}: already exists; {remedy}")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def fingerprint(path: Path) -> str:
+    """A digest that changes when the file does, and costs no read of it."""
+    status = path.stat()
+    # ctime catches an edit whose mtime was put back, as `cp -p` and tag editors do.
+    return digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("AMR_CACHE_DIR") or platformdirs.user_cache_dir("amr")).expanduser()

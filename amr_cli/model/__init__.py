@@ -1,0 +1,1 @@
+"""A model on disk, and a model ready to search."""

@@ -1,0 +1,58 @@
+"""`model.json`: all that is needed to rebuild a model around its weights."""
+
+import json
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import PositiveInt, ValidationError
+
+from amr_cli.encoders.interface import EncoderPair
+from amr_cli.errors import AmrError, explain
+from amr_cli.files import read_text, write_text
+from amr_cli.moments.confidence import Calibration
+from amr_cli.moments.decoders import DecodingSettings
+from amr_cli.network.settings import NetworkSettings
+from amr_cli.settings import Settings
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+WEIGHTS = "weights.safetensors"
+HEAD_GRAPH = "head.onnx"
+
+
+class Export(Settings):
+    precision: Literal["float", "int8"]
+    audio_identity: str
+    """Keys the feature cache."""
+
+
+class Manifest(Settings):
+    format_version: int = FORMAT_VERSION
+    encoders: EncoderPair | None
+    """None for a model that was trained on feature files."""
+    frame_rate: PositiveInt
+    audio_width: PositiveInt
+    text_width: PositiveInt
+    network: NetworkSettings | None
+    """None for encoders that are used as they are, with no training."""
+    decoding: DecodingSettings = DecodingSettings()
+    calibration: Calibration = Calibration()
+    sounds: tuple[str, ...] = ()
+    """What it was trained on. Empty if its captions were free text."""
+    export: Export | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = folder / MANIFEST
+        try:
+            fields = json.loads(read_text(path))
+            if fields["format_version"] > FORMAT_VERSION:
+                raise AmrError(f"{folder}: saved by a newer amr; upgrade to open it")
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise AmrError(f"{path}: {explain(error)}") from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise AmrError(f"{path}: damaged, or not a model of amr's") from error
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / MANIFEST, self.model_dump_json(indent=2) + "\n")

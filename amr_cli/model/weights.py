@@ -1,0 +1,38 @@
+"""A network's weights, as safetensors."""
+
+from pathlib import Path
+
+import safetensors.torch
+from safetensors import SafetensorError
+
+from amr_cli.errors import AmrError
+from amr_cli.files import atomic
+from amr_cli.model.manifest import WEIGHTS, Manifest
+from amr_cli.network.network import Network
+
+
+def build_network(manifest: Manifest) -> Network:
+    if manifest.network is None:
+        raise AmrError("this model has no trained network")
+    return Network(manifest.audio_width, manifest.text_width, manifest.network)
+
+
+def load_network(folder: Path, manifest: Manifest) -> Network:
+    if manifest.export:
+        raise AmrError(f"{folder}: an exported model only searches; use the one it was made from")
+    network = build_network(manifest)
+    try:
+        network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+    except (SafetensorError, RuntimeError, FileNotFoundError) as error:
+        raise AmrError(f"{folder / WEIGHTS}: missing, damaged, or another model's") from error
+    return network.eval()
+
+
+def save_network(folder: Path, network: Network) -> None:
+    """Matrices are nearly all of the size, and lose nothing that matters in half precision."""
+    tensors = {
+        name: (tensor.half() if tensor.ndim > 1 else tensor).cpu()
+        for name, tensor in network.state_dict().items()
+    }
+    with atomic(folder / WEIGHTS) as scratch:
+        scratch.write_bytes(safetensors.torch.save(tensors))

@@ -1,0 +1,1 @@
+"""From scores to ranked moments in seconds, each with a confidence."""

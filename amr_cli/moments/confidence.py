@@ -1,0 +1,62 @@
+"""The chance that a span is a real hit: a logistic function of a few cues."""
+
+import numpy as np
+from pydantic import Field
+
+from amr_cli.arrays import Bools, Floats, logit, sigmoid, span_means
+from amr_cli.crf.spans import Ranked
+from amr_cli.moments.evidence import Evidence
+from amr_cli.settings import Settings
+
+RIDGE = 3.0
+NEWTON_STEPS = 30
+
+
+def cues(evidence: Evidence, ranked: Ranked) -> Floats:
+    """(N, 5): the model's own odds of a hit, its odds of presence, alignment, length, and one."""
+    starts = np.clip(ranked.spans[:, 0].round(), 0, len(evidence.alignment) - 1)
+    ends = np.maximum(ranked.spans[:, 1].round(), starts + 1)
+    spans = np.column_stack([starts, ends]).astype(np.int64)
+    if evidence.potentials is None:
+        hit_chances = ranked.scores
+    else:
+        hit_chances = np.array([evidence.posterior.hit_chance(span) for span in spans])
+    return np.column_stack(
+        [
+            logit(hit_chances),
+            logit(span_means(evidence.presence, spans)),
+            span_means(evidence.alignment, spans),
+            np.log(ends - starts),
+            np.ones(len(spans)),
+        ]
+    )
+
+
+class Calibration(Settings):
+    """Unfitted, it passes the model's own chance of a hit through."""
+
+    weights: tuple[float, float, float, float, float] = (1, 0, 0, 0, 0)
+    min_confidence: float = Field(0.2, ge=0, le=1)
+
+    def confidence(self, span_cues: Floats) -> Floats:
+        return sigmoid(span_cues @ np.array(self.weights))
+
+
+def fit_weights(span_cues: Floats, hits: Bools) -> tuple[float, ...]:
+    """Logistic regression, drawn towards the unfitted weights so that few spans do no harm."""
+    prior = np.array(Calibration().weights, dtype=np.float64)
+    weights = np.zeros_like(prior)
+    for _ in range(NEWTON_STEPS):
+        chances = sigmoid(span_cues @ weights)
+        gradient = span_cues.T @ (chances - hits) + RIDGE * (weights - prior)
+        curvature = (span_cues.T * chances * (1 - chances)) @ span_cues + RIDGE * np.eye(len(prior))
+        weights -= np.linalg.solve(curvature, gradient)
+    return tuple(weights.round(4).tolist())
+
+
+def balanced_threshold(present: Floats, absent: Floats) -> float:
+    """The confidence at which present sounds are answered as often as absent ones are not."""
+    options = np.arange(1, 100)[:, None] / 100
+    worse = np.minimum((present >= options).mean(1), (absent < options).mean(1))
+    best = options[worse == worse.max(), 0]
+    return float(best[len(best) // 2])

@@ -1,0 +1,1 @@
+"""The trained network: from frames and tokens to the scores that the CRF reads."""

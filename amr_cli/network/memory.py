@@ -1,0 +1,46 @@
+"""The cross-attention encoder, which conditions each frame on the query."""
+
+import torch
+from torch import Tensor, nn
+
+from amr_cli.network.layers import Attention, LocalBlock, hide
+from amr_cli.network.settings import NetworkSettings
+
+
+class MemoryEncoder(nn.Module):
+    def __init__(self, text_width: int, settings: NetworkSettings) -> None:
+        super().__init__()
+        width = settings.width
+        self.token_dropout = settings.token_dropout
+        self.from_frames = nn.Linear(settings.alignment_width, width)
+        self.from_alignment = nn.Linear(3, width)
+        self.from_tokens = nn.Sequential(nn.LayerNorm(text_width), nn.Linear(text_width, width))
+        # A frame that matches no word needs somewhere else to put its attention.
+        self.no_word = nn.Parameter(torch.zeros(1, 1, width))
+        self.attention = nn.ModuleList(
+            Attention(width, settings.heads) for _ in range(settings.attention_layers)
+        )
+        self.blocks = nn.ModuleList(LocalBlock(width, d) for d in settings.dilations)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(
+        self, frames: Tensor, alignment: Tensor, mask: Tensor, tokens: Tensor, token_mask: Tensor
+    ) -> Tensor:
+        """The memory (Q, L, width) of Q queries.
+
+        frames (Q, L, width) have been through `from_frames`, once for all queries of a
+        recording. alignment and mask are (Q, L); tokens (Q, T, text_width); token_mask (Q, T).
+        """
+        views = torch.stack([alignment / 2, 4 * alignment.sigmoid(), alignment.relu()], dim=-1)
+        memory = frames + self.from_alignment(views)
+
+        if self.training:
+            token_mask = token_mask & (torch.rand_like(alignment[:, :1]) >= self.token_dropout)
+        words = torch.cat([self.no_word.expand(tokens.shape[0], 1, -1), self.from_tokens(tokens)], 1)
+        bias = nn.functional.pad(hide(token_mask), (1, 0))
+        for attention in self.attention:
+            memory = attention(memory, words, bias)
+        for block in self.blocks:
+            memory = block(memory, mask)
+        normalised: Tensor = self.norm(memory)
+        return normalised

@@ -1,0 +1,50 @@
+"""The shape of a network. This file imports no torch, so that any command can read it."""
+
+from typing import Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from amr_cli.settings import Settings
+
+SCORE_NAMES = ("onset", "offset", "background", "content", "alignment")
+
+
+class DetrSettings(Settings):
+    slots: PositiveInt = 10
+    layers: PositiveInt = 2
+    max_frames: PositiveInt = 1500
+    """Slots place spans relative to the whole recording, so its length is limited."""
+
+
+class NetworkSettings(Settings):
+    alignment_width: PositiveInt = 256
+    alignment_dilations: tuple[PositiveInt, ...] = (1, 2)
+    width: PositiveInt = 96
+    """Of the memory."""
+    heads: PositiveInt = 4
+    attention_layers: PositiveInt = 1
+    dilations: tuple[PositiveInt, ...] = (1, 2, 4, 8, 16, 1)
+    input_dropout: float = Field(0.2, ge=0, lt=1)
+    token_dropout: float = Field(0.5, ge=0, lt=1)
+    """The share of training queries whose tokens are hidden, leaving only their alignment."""
+    crf: bool = True
+    max_span: PositiveInt | None = None
+    """D_max, in frames."""
+    span_content: bool = False
+    duration_prior: Literal["none", "table", "log-normal"] = "none"
+    detr: DetrSettings | None = None
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.width % (4 * self.heads):
+            raise ValueError("width must be a multiple of 4 * heads")
+        if not self.crf and self.detr is None:
+            raise ValueError("without the crf, a network needs [network.detr]")
+        if self.max_span is None and (self.span_content or self.duration_prior != "none"):
+            raise ValueError("span_content and duration_prior need a max_span")
+        return self
+
+    @property
+    def reach(self) -> int:
+        """How many frames on either side can change a frame's scores."""
+        return sum(self.alignment_dilations) + sum(self.dilations)

@@ -1,0 +1,1 @@
+"""Results as text, sound, a picture or a page."""

@@ -1,0 +1,104 @@
+"""One self-contained web page, with a timeline and the sound of each hit."""
+
+import base64
+import io
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+import av
+import numpy as np
+
+from amr_cli.arrays import Floats, peaks
+from amr_cli.audio.excerpts import excerpts
+from amr_cli.files import write_text
+from amr_cli.moments.moment import Moment
+from amr_cli.output.results import Results, SearchedFile, one_line
+from amr_cli.timeline import clock
+
+LONGEST_EXCERPT = 30
+MOST_EXCERPTS = 200
+TIMELINE_STEPS = 500
+
+
+def write_page(results: Results, path: Path, pad: float) -> None:
+    sounds = _sounds(results, pad)
+    template = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
+    body = "".join(_section(results, query, sounds) for query in results.queries)
+    write_text(path, template.substitute(title=_text(", ".join(results.queries)), body=body))
+
+
+def _section(results: Results, query: str, sounds: dict[Moment, str]) -> str:
+    heading = f"<h2>{_text(query)}</h2>"
+    if not results.of(query):
+        return f"<section>{heading}<p>Nothing found.</p></section>"
+    timelines = "".join(_timeline(results, f, query) for f in results.files_with_hits(query))
+    rows = "".join(_row(results, moment, sounds.get(moment)) for moment in results.of(query))
+    headings = "".join(f"<th>{name}" for name in ("#", "", "Start", "End", "Confidence", "File"))
+    return f"<section>{heading}{timelines}<table><tr>{headings}{rows}</table></section>\n"
+
+
+def _timeline(results: Results, file: SearchedFile, query: str) -> str:
+    start, end = file.timeline.start, file.timeline.end
+    heights = peaks(results.curves[file.name, query], TIMELINE_STEPS)
+    outline = "".join(f"V{100 - 95 * height:.0f}h1" for height in heights)
+    marks = "".join(
+        f'<a href="#{_anchor(results, m)}" title="{clock(m.start)}" '
+        f'style="left:{(m.start - start) / (end - start):.3%};'
+        f'width:{(m.end - m.start) / (end - start):.3%}">{m.rank}</a>'
+        for m in results.of(query, file.name)
+    )
+    return (
+        f'<figure><div><svg viewBox="0 0 {TIMELINE_STEPS} 100" preserveAspectRatio="none">'
+        f'<path d="M0 100{outline}V100z"/></svg>{marks}</div><figcaption><span>{clock(start, 0)}'
+        f"</span><span>{_text(file.name)}</span><span>{clock(end, 0)}</span></figcaption></figure>"
+    )
+
+
+def _row(results: Results, moment: Moment, sound: str | None) -> str:
+    player = ""
+    if sound:
+        player = f'<button>Play</button><audio preload="none" src="{sound}"></audio>'
+        if moment.end - moment.start > LONGEST_EXCERPT:
+            player += f" first {LONGEST_EXCERPT} s"
+    return (
+        f'<tr id="{_anchor(results, moment)}"><td>{moment.rank}<td>{player}'
+        f"<td>{clock(moment.start)}<td>{clock(moment.end)}"
+        f'<td><meter value="{moment.confidence}"></meter> {moment.confidence:.0%}'
+        f"<td>{_text(moment.file)}\n"
+    )
+
+
+def _anchor(results: Results, moment: Moment) -> str:
+    return f"hit-{results.queries.index(moment.query)}-{moment.rank}"
+
+
+def _text(text: str) -> str:
+    return escape(one_line(text))
+
+
+def _sounds(results: Results, pad: float) -> dict[Moment, str]:
+    """The best hits as data URLs."""
+    best = sorted(results.moments, key=lambda moment: moment.rank)[:MOST_EXCERPTS]
+    sounds = {}
+    for name in dict.fromkeys(moment.file for moment in best):
+        moments = [moment for moment in best if moment.file == name]
+        spans = [(m.start - pad, min(m.end, m.start + LONGEST_EXCERPT) + pad) for m in moments]
+        for index, samples, rate in excerpts(results.files[name].path, spans):
+            mono = samples[:, results.channel - 1] if results.channel else samples.mean(1)
+            encoded = base64.b64encode(_mp3(mono, rate)).decode()
+            sounds[moments[index]] = f"data:audio/mpeg;base64,{encoded}"
+    return sounds
+
+
+def _mp3(samples: Floats, rate: int) -> bytes:
+    """Brought to a level that can be heard, in the one format that every browser plays."""
+    levelled = (samples * (0.7 / max(np.abs(samples).max(), 1e-6))).astype(np.float32)
+    frame = av.AudioFrame.from_ndarray(levelled[None], format="flt", layout="mono")
+    frame.sample_rate = rate
+    encoded = io.BytesIO()
+    with av.open(encoded, "w", format="mp3") as container:
+        stream = container.add_stream("mp3", rate=32_000, layout="mono", bit_rate=64_000)
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return encoded.getvalue()

@@ -1,0 +1,82 @@
+"""A picture of a search: the spectrogram, and each query's frame posterior and spans."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from amr_cli.arrays import Floats
+from amr_cli.audio.reading import AudioFile, rechunk
+from amr_cli.files import atomic
+from amr_cli.output.results import Results, SearchedFile, one_line
+from amr_cli.timeline import clock
+
+log = logging.getLogger(__name__)
+
+RATE = 16_000
+TRANSFORM_SIZE = 512
+COLUMNS = 1600
+MOST_FILES = 4
+MOST_QUERIES = 8
+
+
+def write_plot(results: Results, path: Path) -> None:
+    files = results.files_with_hits() or list(results.files.values())[:1]
+    if len(files) > MOST_FILES or len(results.queries) > MOST_QUERIES:
+        log.info("the plot shows at most %d files and %d queries", MOST_FILES, MOST_QUERIES)
+    files, queries = files[:MOST_FILES], results.queries[:MOST_QUERIES]
+    figure = Figure(figsize=(12, len(files) * (2.8 + 1.1 * len(queries))), layout="constrained")
+    for file, panel in zip(files, figure.subfigures(len(files), squeeze=False).flat, strict=True):
+        ratios = [2.2] + [1] * len(queries)
+        top, *rows = panel.subplots(len(ratios), sharex=True, height_ratios=ratios)
+        _draw_spectrogram(top, file, results.channel)
+        for axes, query in zip(rows, queries, strict=True):
+            _draw_query(axes, results, file, query)
+        short = file.timeline.end - file.timeline.start < 15
+        top.xaxis.set_major_locator(MaxNLocator(12, steps=[1, 2, 3, 6, 10], integer=not short))
+        top.xaxis.set_major_formatter(FuncFormatter(lambda t, _, d=int(short): clock(t, d)))
+    # The font lacks some scripts, which is no reason to alarm anyone.
+    with atomic(path) as scratch, warnings.catch_warnings(action="ignore", category=UserWarning):
+        figure.savefig(scratch, format=path.suffix[1:], dpi=110)
+
+
+def _draw_spectrogram(axes: Axes, file: SearchedFile, channel: int | None) -> None:
+    levels = _spectrogram(file, channel)
+    extent = file.timeline.start, file.timeline.end, 0, RATE / 2000
+    axes.imshow(levels, "magma", aspect="auto", origin="lower", extent=extent, vmin=levels.max() - 70)
+    axes.set_ylabel("kHz")
+    _title(axes, file.name)
+
+
+def _spectrogram(file: SearchedFile, channel: int | None) -> Floats:
+    """(frequencies, columns) in decibels, streamed. A column keeps its stretch's peaks."""
+    samples = round((file.timeline.end - file.timeline.start) * RATE)
+    step = max(samples // COLUMNS, TRANSFORM_SIZE // 2)
+    window = np.hanning(TRANSFORM_SIZE).astype(np.float32)
+    columns = []
+    with AudioFile(file.path) as audio:
+        blocks = rechunk(audio.mono(RATE, channel, file.timeline.start), step)
+        for _, block in zip(range(-(-samples // step)), blocks, strict=False):
+            pieces = np.pad(block, (0, -len(block) % TRANSFORM_SIZE)).reshape(-1, TRANSFORM_SIZE)
+            columns.append(np.abs(np.fft.rfft(pieces * window)).max(0))
+    return 20 * np.log10(np.column_stack(columns) + 1e-9)
+
+
+def _draw_query(axes: Axes, results: Results, file: SearchedFile, query: str) -> None:
+    curve = results.curves.get((file.name, query), np.zeros(1))
+    steps = np.linspace(file.timeline.start, file.timeline.end, len(curve) + 1)
+    axes.stairs(curve, steps, fill=True, color="tab:blue", alpha=0.6)
+    for moment in results.of(query, file.name):
+        axes.axvspan(moment.start, moment.end, facecolor="#f5a62333", edgecolor="tab:orange")
+        label = f"#{moment.rank} {moment.confidence:.0%}"
+        axes.text((moment.start + moment.end) / 2, 1.06, label, ha="center", size=8, clip_on=True)
+    axes.set(ylim=(0, 1.3), yticks=[0, 1], ylabel="posterior")
+    _title(axes, query)
+
+
+def _title(axes: Axes, text: str) -> None:
+    axes.set_title(one_line(text)[:130], loc="left", size=10, parse_math=False)

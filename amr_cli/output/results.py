@@ -1,0 +1,47 @@
+"""A finished search, with all that its outputs need."""
+
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from amr_cli.arrays import Floats
+from amr_cli.moments.moment import Moment
+from amr_cli.timeline import Timeline
+
+# Controls, line and paragraph separators, and bytes of a file name that are not UTF-8.
+UNPRINTABLE = frozenset({"Cc", "Cs", "Zl", "Zp"})
+
+
+@dataclass(frozen=True)
+class SearchedFile:
+    name: str
+    path: Path
+    """Where its audio can be read again."""
+    timeline: Timeline
+
+
+@dataclass
+class Results:
+    queries: list[str]
+    files: dict[str, SearchedFile] = field(default_factory=dict)
+    moments: list[Moment] = field(default_factory=list)
+    """Query by query, best first."""
+    curves: dict[tuple[str, str], Floats] = field(default_factory=dict)
+    """By file and query: the chance of the sound at even steps along the file's timeline."""
+    near_misses: dict[str, Moment] = field(default_factory=dict)
+    """By query, where nothing was found: the best span below the threshold."""
+    failures: int = 0
+    channel: int | None = None
+
+    def of(self, query: str, file: str | None = None) -> list[Moment]:
+        return [m for m in self.moments if m.query == query and file in (None, m.file)]
+
+    def files_with_hits(self, query: str | None = None) -> list[SearchedFile]:
+        """In the order of their best hits."""
+        moments = self.moments if query is None else self.of(query)
+        return [self.files[name] for name in dict.fromkeys(moment.file for moment in moments)]
+
+
+def one_line(text: str) -> str:
+    """Text that can neither break a row nor steer a terminal."""
+    return "".join(" " if unicodedata.category(c) in UNPRINTABLE else c for c in text)

@@ -1,0 +1,80 @@
+"""Searching many files for many queries, holding one file at a time."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from amr_cli.arrays import peaks
+from amr_cli.errors import BadAudio
+from amr_cli.features.extraction import Extractor, Selection
+from amr_cli.features.recording import Recording
+from amr_cli.model.model import Model
+from amr_cli.moments.decoders import DecodingSettings
+from amr_cli.moments.moment import Moment, find_moments, select
+from amr_cli.output.results import Results, SearchedFile
+from amr_cli.progress import progress
+
+log = logging.getLogger(__name__)
+
+CURVE_STEPS = 1500
+
+
+def each_recording(
+    extractor: Extractor, files: Mapping[str, Path], selection: Selection, verb: str
+) -> Iterator[Recording]:
+    """The files that can be read, under the given names. The others are reported."""
+    several = len(files) > 1
+    with progress(f"{verb} {len(files)} files", len(files), several) as advance:
+        for name, path in files.items():
+            try:
+                yield replace(extractor.recording(path, selection, not several), name=name)
+            except BadAudio as error:
+                log.error("%s", error)
+            advance(1)
+
+
+@dataclass(frozen=True)
+class Search:
+    model: Model
+    queries: Sequence[str]
+    decoding: DecodingSettings
+    top_k: int | None
+    min_confidence: float
+
+    def run(self, files: Mapping[str, Path], selection: Selection) -> Results:
+        results = Results(list(self.queries), channel=selection.channel)
+        candidates: dict[str, list[Moment]] = defaultdict(list)
+        for recording in each_recording(self.model.extractor, files, selection, "searching"):
+            name = recording.name
+            results.files[name] = SearchedFile(name, files[name], recording.timeline)
+            self._search(recording, candidates, results)
+        results.failures = len(files) - len(results.files)
+
+        for query in self.queries:
+            found = candidates[query]
+            # Scores are the decoder's own within a file; only confidence compares across files.
+            if len(files) > 1:
+                found.sort(key=lambda moment: -moment.confidence)
+            kept = select(found, self.min_confidence, self.top_k)
+            results.moments += kept
+            if found and not kept:
+                results.near_misses[query] = max(found, key=lambda moment: moment.confidence)
+        return results
+
+    def _search(
+        self, recording: Recording, candidates: dict[str, list[Moment]], results: Results
+    ) -> None:
+        calibration = self.model.manifest.calibration
+        every_evidence = self.model.evidence(recording, self.queries, self.decoding)
+        for query, evidence in zip(self.queries, every_evidence, strict=True):
+            found = find_moments(recording, query, evidence, self.decoding, calibration, self.top_k)
+            confident = select(found, self.min_confidence, None)
+            candidates[query] += confident or sorted(found, key=lambda m: -m.confidence)[:1]
+            # Only what can be drawn is kept: a collection may hold thousands of files.
+            if confident or len(results.files) == 1:
+                curve = peaks(evidence.presence, min(len(evidence.presence), CURVE_STEPS))
+                results.curves[recording.name, query] = curve.astype(np.float32)

@@ -1,0 +1,1 @@
+"""Training recordings with known answers, mixed from labelled clips."""

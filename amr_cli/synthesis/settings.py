@@ -1,0 +1,25 @@
+"""The `[mixtures]` table of a recipe."""
+
+from pydantic import Field, NonNegativeInt, PositiveFloat
+
+from amr_cli.settings import Settings
+
+
+class MixtureSettings(Settings):
+    hours: PositiveFloat = 2.0
+    validation_hours: PositiveFloat = 0.5
+    seconds: float = Field(60.0, ge=5, le=3600)
+    """The length of a recording. A few are much shorter."""
+    held_out: float = Field(0.12, gt=0, lt=1)
+    """The share of each sound's groups that only validation hears."""
+    sounds_per_minute: tuple[PositiveFloat, PositiveFloat] = (2, 8)
+    level_db: tuple[float, float] = (2, 22)
+    """How far events are above the background."""
+    packed: float = Field(0.0, ge=0, le=1)
+    """The share of training recordings that are short takes end to end instead."""
+    augment: bool = True
+    """Vary speed, colour and room."""
+    babble: str | None = None
+    """A sound to make by layering clips of `babble_from`."""
+    babble_from: str = "speech"
+    seed: NonNegativeInt = 0

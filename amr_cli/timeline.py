@@ -1,0 +1,83 @@
+"""Seconds, frames and clock times. All conversion between them happens here."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from amr_cli.arrays import Floats, Ints
+from amr_cli.errors import AmrError
+
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Frames at `frame_rate` a second, from frame `first` of a file to `end` seconds."""
+
+    frame_rate: float
+    end: float
+    first: int = 0
+
+    @classmethod
+    def between(cls, frame_rate: float, start: float, end: float) -> "Timeline":
+        return cls(frame_rate, end, first=math.floor(start * frame_rate + 1e-6))
+
+    @property
+    def start(self) -> float:
+        return self.first / self.frame_rate
+
+    @property
+    def length(self) -> int:
+        """The number of frames; the last may be partial."""
+        return math.ceil(self.end * self.frame_rate - 1e-6) - self.first
+
+    def crop(self, first: int, length: int) -> "Timeline":
+        return Timeline(self.frame_rate, min((first + length) / self.frame_rate, self.end), first)
+
+    def to_seconds(self, frames: Ints | Floats) -> list[Span]:
+        """(N, 2) half-open frame spans as seconds from the start of the file."""
+        seconds = np.minimum((frames + self.first) / self.frame_rate, self.end)
+        return [(start, end) for start, end in seconds.round(3).tolist()]
+
+    def to_frames(self, spans: Iterable[Span]) -> Ints:
+        """Spans as a segmentation, (N, 2): in order, a frame or longer, and not overlapping."""
+        frames: list[list[int]] = []
+        for start, end in sorted(spans):
+            if start >= self.end or end <= self.start:
+                continue
+            first = min(max(round(start * self.frame_rate) - self.first, 0), self.length - 1)
+            last = min(max(round(end * self.frame_rate) - self.first, first + 1), self.length)
+            if frames and first < frames[-1][1]:
+                frames[-1][1] = max(frames[-1][1], last)
+            else:
+                frames.append([first, last])
+        return np.array(frames, dtype=np.int64).reshape(-1, 2)
+
+
+def merge(spans: Iterable[Span], gap: float = 0.0) -> list[Span]:
+    """The union of spans, bridging pauses of up to `gap` seconds."""
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start - merged[-1][1] <= gap:
+            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def parse_time(text: str) -> float:
+    """Seconds from `90`, `1:30` or `0:01:30.5`."""
+    if not re.fullmatch(r"\d+(:[0-5]?\d){0,2}(\.\d*)?|\.\d+", text.strip()):
+        raise AmrError(f"{text!r} is not a time; give seconds, as in 90.5, or h:mm:ss")
+    return sum(float(part) * 60.0**power for power, part in enumerate(reversed(text.split(":"))))
+
+
+def clock(seconds: float, decimals: int = 1) -> str:
+    """`m:ss.s`, or `h:mm:ss.s` from an hour on."""
+    minutes, rest = divmod(round(seconds, decimals), 60)
+    hours, minutes = divmod(int(minutes), 60)
+    tail = f"{rest:0{decimals + 3 if decimals else 2}.{decimals}f}"
+    return f"{hours}:{minutes:02}:{tail}" if hours else f"{minutes}:{tail}"

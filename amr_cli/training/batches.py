@@ -1,0 +1,156 @@
+"""Training batches. Each is a function of the seed and the step, so a run can resume anywhere."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from amr_cli.arrays import Bools, Floats, Ints
+from amr_cli.datasets.annotations import Annotation
+from amr_cli.datasets.sources import Source, by_recording
+from amr_cli.datasets.tables import tidy
+from amr_cli.datasets.vocabulary import Vocabulary
+from amr_cli.model.heads import pad_batch
+from amr_cli.synthesis.bank import pick
+from amr_cli.timeline import Timeline
+from amr_cli.training.recipe import Recipe
+
+UNKNOWN = 0.5
+"""Between false and true, so that the minimum of two truths is the truth of both at once."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B recordings, Q queries about them, and C captions that every frame is scored against."""
+
+    frames: Floats  # (B, L, audio_width)
+    mask: Bools  # (B, L)
+    tokens: Floats  # (Q, T, text_width)
+    token_mask: Bools  # (Q, T)
+    owners: Ints  # (Q,)
+    references: list[Ints]  # Q of (N, 2)
+    sentences: Floats  # (C, text_width)
+    truth: Floats  # (B, L, C): 0, 1 or UNKNOWN
+    names: list[str]
+
+
+def sounds_of(annotation: Annotation) -> tuple[str, ...]:
+    """A free caption stands for a sound of its own."""
+    return annotation.sounds or (tidy(annotation.query),)
+
+
+class Batches:
+    def __init__(
+        self,
+        annotations: Sequence[Annotation],
+        source: Source,
+        vocabulary: Vocabulary,
+        recipe: Recipe,
+        frame_rate: int,
+    ) -> None:
+        self._source, self._vocabulary = source, vocabulary
+        self._schedule = recipe.schedule
+        self._extra_captions = recipe.loss.captions if recipe.loss.alignment else 0
+        self._template = annotations[0]
+        self._wordings = {name: vocabulary.training_wordings(name) for name in vocabulary.sounds}
+        # In an epoch, a long recording is cropped about as often as it takes to cover it.
+        self._pieces = [
+            asked
+            for asked in by_recording(annotations)
+            for _ in range(math.ceil(asked[0].duration * frame_rate / recipe.schedule.crop_frames))
+        ]
+
+    def steps(self, processes: int) -> int:
+        schedule = self._schedule
+        per_epoch = len(self._pieces) / (schedule.batch_size * processes)
+        return schedule.steps or math.ceil(schedule.epochs * per_epoch)
+
+    def draw(self, number: int) -> Batch:
+        """Batch `number` of the run, counted over all processes."""
+        size, seed = self._schedule.batch_size, self._schedule.seed
+        rng = np.random.default_rng([seed, 1, number])
+        recordings = [self._piece(index) for index in range(number * size, (number + 1) * size)]
+        crops, timelines = zip(*(self._crop(asked, rng) for asked in recordings), strict=True)
+        chosen = [
+            (owner, self._reworded(asked[index], rng))
+            for owner, asked in enumerate(recordings)
+            for index in rng.permutation(len(asked))[: self._schedule.queries]
+        ]
+        captions = [annotation for _, annotation in chosen] + self._other_captions(rng)
+        tokens = [self._source.tokens(annotation) for annotation in captions]
+        return Batch(
+            *pad_batch(crops),
+            *pad_batch(tokens[: len(chosen)]),
+            owners=np.array([owner for owner, _ in chosen]),
+            references=[timelines[owner].to_frames(item.spans or ()) for owner, item in chosen],
+            sentences=np.stack([states.sum(0) for states in tokens]),
+            truth=self._truth(recordings, timelines, [sounds_of(item) for item in captions]),
+            names=[asked[0].vid for asked in recordings],
+        )
+
+    def _piece(self, index: int) -> list[Annotation]:
+        epoch, place = divmod(index, len(self._pieces))
+        order = np.random.default_rng([self._schedule.seed, 0, epoch]).permutation(len(self._pieces))
+        return self._pieces[int(order[place])]
+
+    def _crop(self, asked: Sequence[Annotation], rng: Generator) -> tuple[Floats, Timeline]:
+        recording = self._source.recording(asked[0])
+        whole, size = recording.timeline, self._schedule.crop_frames
+        first = int(rng.integers(max(whole.length - size, 0) + 1))
+        # In a long, sparse recording, nearly every random crop would be empty.
+        spans = whole.to_frames(pick(asked, rng).spans or ())
+        if len(spans) and rng.random() < 0.75:
+            first = int(rng.integers(*spans[rng.integers(len(spans))]) - rng.integers(size))
+        crop = whole.crop(max(min(first, whole.length - size), 0), size)
+        return recording.frames[crop.first :][: crop.length], crop
+
+    def _reworded(self, annotation: Annotation, rng: Generator) -> Annotation:
+        if len(annotation.sounds) != 1 or annotation.sounds[0] not in self._wordings:
+            return annotation
+        return annotation.model_copy(update={"query": pick(self._wordings[annotation.sounds[0]], rng)})
+
+    def _other_captions(self, rng: Generator) -> list[Annotation]:
+        names = list(self._wordings)
+        return [
+            self._template.model_copy(
+                update={"query": pick(self._wordings[names[index]], rng), "sounds": (names[index],)}
+            )
+            for index in rng.permutation(len(names))[: self._extra_captions]
+        ]
+
+    def _truth(
+        self,
+        recordings: Sequence[Sequence[Annotation]],
+        timelines: Sequence[Timeline],
+        captions: Sequence[tuple[str, ...]],
+    ) -> Floats:
+        names = dict.fromkeys(name for caption in captions for name in caption)
+        columns = {name: column for column, name in enumerate(names)}
+        length = max(timeline.length for timeline in timelines)
+        truth = np.zeros((len(recordings), len(columns), length), dtype=np.float32)
+        for table, asked, timeline in zip(truth, recordings, timelines, strict=True):
+            table[:, timeline.length :] = UNKNOWN
+            for name, active in self._tracks(asked, timeline, length).items():
+                implied = self._vocabulary.implied_by(name)
+                for other in self._vocabulary.possible_with(name) & columns.keys():
+                    row = table[columns[other]]
+                    np.maximum(row, active * (1.0 if other in implied else UNKNOWN), out=row)
+        of_captions = [truth[:, [columns[name] for name in sounds]].min(1) for sounds in captions]
+        return np.stack(of_captions, axis=1).transpose(0, 2, 1)
+
+    def _tracks(
+        self, asked: Sequence[Annotation], timeline: Timeline, length: int
+    ) -> dict[str, Bools]:
+        """Where each sound is heard, leaving out frames that a narrower sound accounts for."""
+        tracks: dict[str, Bools] = {}
+        for annotation in asked:
+            if len(sounds := sounds_of(annotation)) == 1:
+                active = tracks.setdefault(sounds[0], np.zeros(length, dtype=bool))
+                for start, end in timeline.to_frames(annotation.spans or ()):
+                    active[start:end] = True
+        for name, active in tracks.items():
+            for broader in self._vocabulary.implied_by(name) & tracks.keys() - {name}:
+                tracks[broader] &= ~active
+        return tracks

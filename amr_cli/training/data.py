@@ -1,0 +1,70 @@
+"""What a run learns from and is validated on."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from amr_cli.datasets.annotations import Annotation, Repairs, repair, require_labels
+from amr_cli.datasets.sources import Source
+from amr_cli.datasets.vocabulary import Vocabulary
+from amr_cli.encoders.interface import EncoderPair
+from amr_cli.errors import AmrError
+from amr_cli.files import digest
+
+log = logging.getLogger(__name__)
+
+HELD_OUT_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    train: list[Annotation]
+    validation: list[Annotation]
+    source: Source
+    vocabulary: Vocabulary
+    encoders: EncoderPair | None
+    """None for feature files."""
+
+    @cached_property
+    def sounds(self) -> list[str]:
+        """Those that are heard in training, with their broader terms."""
+        heard = {name for item in self.train if item.spans for name in item.sounds}
+        return sorted({term for name in heard for term in self.vocabulary.implied_by(name)})
+
+
+def split(
+    annotations: Sequence[Annotation], validation: Sequence[Annotation] | None
+) -> tuple[list[Annotation], list[Annotation]]:
+    """Repaired annotations for training, and untouched ones for validation."""
+    require_labels([*annotations, *(validation or ())], "training needs them")
+    if validation is None:
+        annotations, validation = _hold_out(annotations)
+    elif shared := {item.vid for item in annotations} & {item.vid for item in validation}:
+        log.warning("%d recordings are in both training and validation", len(shared))
+    train, repairs = repair(annotations)
+    if repairs != Repairs():
+        log.info("repaired for training: %s", repairs)
+    if not all(any(item.spans for item in side) for side in (train, validation)):
+        raise AmrError(
+            "training and validation each need a recording with a labelled moment; "
+            "give at least two such recordings"
+        )
+    return train, list(validation)
+
+
+def _hold_out(annotations: Sequence[Annotation]) -> tuple[list[Annotation], list[Annotation]]:
+    def group(item: Annotation) -> str:
+        return item.group or item.vid
+
+    labelled = sorted({group(item) for item in annotations if item.spans}, key=digest)
+    empty = sorted({group(item) for item in annotations} - set(labelled), key=digest)
+    held = {
+        *labelled[: max(round(HELD_OUT_SHARE * len(labelled)), 1)],
+        *empty[: round(HELD_OUT_SHARE * len(empty))],
+    }
+    log.info("holding out %d of %d recordings or groups", len(held), len(labelled) + len(empty))
+    return (
+        [item for item in annotations if group(item) not in held],
+        [item for item in annotations if group(item) in held],
+    )

@@ -1,0 +1,79 @@
+"""Keeping the best network of a run as a model that can search."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from amr_cli.arrays import Floats, unit_rows
+from amr_cli.model.manifest import Manifest
+from amr_cli.model.repertoire import Repertoire
+from amr_cli.model.weights import save_network
+from amr_cli.network.network import Network
+from amr_cli.training.batches import Batches
+from amr_cli.training.data import TrainingData
+from amr_cli.training.run_folder import RunFolder
+from amr_cli.training.validation import summary, validate
+
+log = logging.getLogger(__name__)
+
+CAPTIONS_A_SOUND = 8
+SAMPLED_BATCHES = 50
+FRAMES_A_BATCH = 60
+
+
+@dataclass(frozen=True)
+class Keeper:
+    manifest: Manifest
+    data: TrainingData
+    batches: Batches
+    folder: RunFolder
+    recalibrate: bool
+    inherited: Repertoire | None
+    """Of the model that the run started from, whose sounds come first in the manifest."""
+
+    def review(self, network: Network, step: int, best: float) -> float:
+        data = self.data
+        figures, calibration = validate(
+            network, self.manifest, data.source, data.validation, self.recalibrate
+        )
+        merit: float = figures["R1@0.7"] + figures["mAP"]
+        when = f"step {step}" if step else "before training"
+        log.info("%s: %s%s", when, summary(figures), " (best so far)" * (merit >= best))
+        self.folder.log({"step": step, "validation": figures, "kept": merit >= best})
+        if merit >= best:
+            save_network(self.folder.path, network)
+            if self.manifest.sounds:
+                self._repertoire(network).write(self.folder.path)
+            self.manifest.model_copy(update={"calibration": calibration}).write(self.folder.path)
+        return merit
+
+    def _repertoire(self, network: Network) -> Repertoire:
+        data, old = self.data, self.inherited
+        worded = [
+            (self.manifest.sounds.index(name), text)
+            for name in data.sounds
+            for text in _spread([name, *data.vocabulary.own_captions(name)], CAPTIONS_A_SOUND)
+        ]
+        asked = (data.train[0].model_copy(update={"query": text}) for _, text in worded)
+        captions = unit_rows(np.stack([data.source.tokens(item).sum(0) for item in asked]))
+        owners = np.array([owner for owner, _ in worded])
+        if old:
+            captions, owners = np.vstack([old.captions, captions]), np.append(old.owners, owners)
+        return Repertoire(captions, owners, old.embeddings if old else self._embeddings(network))
+
+    @torch.inference_mode()
+    def _embeddings(self, network: Network) -> Floats:
+        rng, device = np.random.default_rng(0), network.alignment.bias.device
+        sampled = []
+        for batch in map(self.batches.draw, range(SAMPLED_BATCHES)):
+            frames, mask = (torch.as_tensor(a, device=device) for a in (batch.frames, batch.mask))
+            embeddings = network.alignment.frames(frames, mask)[1][mask].cpu().numpy()
+            sampled.append(rng.permutation(embeddings)[:FRAMES_A_BATCH])
+        return np.concatenate(sampled)
+
+
+def _spread(texts: Sequence[str], count: int) -> Sequence[str]:
+    return texts[:: -(-len(texts) // count)]

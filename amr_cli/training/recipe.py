@@ -1,0 +1,141 @@
+"""A recipe: every setting of a training run, in one TOML file."""
+
+import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+
+from amr_cli.encoders.interface import EncoderPair
+from amr_cli.errors import AmrError, explain
+from amr_cli.files import read_text
+from amr_cli.model.catalogue import bundled_folder
+from amr_cli.moments.decoders import DecodingSettings
+from amr_cli.network.settings import NetworkSettings
+from amr_cli.settings import Settings
+from amr_cli.synthesis.settings import MixtureSettings
+
+Table = dict[str, Any]
+Part = Literal["alignment", "alignment.frames", "alignment.captions", "memory", "segmental", "detr"]
+
+
+class LossSettings(Settings):
+    nll: NonNegativeFloat = 10.0
+    risk: NonNegativeFloat = 1.0
+    touching: bool = True
+    """Whether spans may touch in training."""
+    alignment: NonNegativeFloat = 1.0
+    captions: NonNegativeInt = 300
+    """How many of the vocabulary's sounds each batch's frames are scored against."""
+    detr: NonNegativeFloat = 1.0
+    detr_class: Literal["cross-entropy", "quality-focal", "varifocal"] = "cross-entropy"
+    rehearsal: NonNegativeFloat = 0.0
+    """With --init: how firmly to hold on to the sounds that the model knows."""
+
+
+class Schedule(Settings):
+    epochs: PositiveFloat = 8
+    steps: PositiveInt | None = None
+    """Instead of `epochs`."""
+    batch_size: PositiveInt = 8
+    """Recordings a step, in each process."""
+    queries: PositiveInt = 4
+    """At most this many of each recording's queries a step."""
+    crop_frames: PositiveInt = 300
+    learning_rate: PositiveFloat = 2e-3
+    weight_decay: NonNegativeFloat = 0.05
+    clip_norm: PositiveFloat = 2.0
+    average: float = Field(0.99, ge=0, lt=1)
+    """The decay of the running average of weights, which is what is validated and kept."""
+    validations: PositiveInt = 4
+    calibrate: bool = True
+    frozen: tuple[Part, ...] = ()
+    fresh: tuple[Part, ...] = ()
+    """Parts that start from random weights despite --init."""
+    precision: Literal["no", "bf16", "fp16"] = "no"
+    """Mixed precision."""
+    seed: NonNegativeInt = 0
+
+
+class Recipe(Settings):
+    vocabulary: Path | None = None
+    mixtures: MixtureSettings = MixtureSettings()
+    encoders: EncoderPair = EncoderPair()
+    network: NetworkSettings = NetworkSettings()
+    loss: LossSettings = LossSettings()
+    schedule: Schedule = Schedule()
+    decoding: DecodingSettings = DecodingSettings()
+
+
+def bundled_recipes() -> dict[str, Path]:
+    folder = bundled_folder()
+    of_models = {path.parent.name: path for path in folder.glob("*/recipe.toml")}
+    return of_models | {path.stem: path for path in folder.glob("recipes/*.toml")}
+
+
+def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
+    """A bundled recipe or a file, with overrides such as `loss.risk=0` laid over it."""
+    table = _read(name, Path(), seen=())
+    for override in overrides:
+        table = _merged(table, _parse_override(override))
+    try:
+        return Recipe.model_validate(table)
+    except ValidationError as error:
+        where = f"{name} with --set" if overrides else name
+        raise AmrError(f"{where}: {explain(error)}") from error
+
+
+def _read_toml(path: Path) -> Table:
+    try:
+        return _lower_keys(tomllib.loads(read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        hint = "write `key = value`, with text in quotes and decimals with a point"
+        raise AmrError(f"{path}: {error}; {hint}") from error
+
+
+def _read(name: str, folder: Path, seen: tuple[Path, ...]) -> Table:
+    path = bundled_recipes().get(name, folder / name)
+    if not path.is_file():
+        known = ", ".join(sorted(bundled_recipes()))
+        raise AmrError(f"{name}: no such recipe; give a TOML file, or one of {known}")
+    if path.resolve() in seen:
+        raise AmrError(f"{path}: extends itself")
+    table = _read_toml(path)
+    if isinstance(table.get("vocabulary"), str):
+        table["vocabulary"] = (path.parent / table["vocabulary"]).resolve()
+    if base := table.pop("extends", None):
+        return _merged(_read(str(base), path.parent, (*seen, path.resolve())), table)
+    return table
+
+
+def _parse_override(override: str) -> Table:
+    key, _, value = override.partition("=")
+    # The shell has usually eaten the quotes around a word.
+    for line in (override, f"{key}='{value}'") if value else ():
+        with suppress(tomllib.TOMLDecodeError):
+            return _lower_keys(tomllib.loads(line))
+    raise AmrError(f"--set {override}: write KEY=VALUE, as in loss.risk=0")
+
+
+def _lower_keys(table: Table) -> Table:
+    lowered = {k.lower(): _lower_keys(v) if isinstance(v, dict) else v for k, v in table.items()}
+    if len(lowered) < len(table):
+        raise AmrError(f"a recipe gives a setting twice, in different letter case: {list(table)}")
+    return lowered
+
+
+def _merged(base: Table, changes: Table) -> Table:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if both_tables else value
+    return merged

@@ -1,0 +1,45 @@
+"""Learning a new sound without the old training data, and without forgetting it."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from amr_cli.model.repertoire import Repertoire
+from amr_cli.network.alignment import Alignment
+
+CAPTIONS_A_STEP = 512
+SAME_SOUND_COSINE = 0.8
+ANCHOR_WEIGHT = 30.0
+
+
+class Rehearsal(nn.Module):
+    """Holds known captions where they were, and keeps new ones away from known sounds.
+
+    A user's clips seldom show what their sound is not. The model's stored frames do.
+    """
+
+    captions: Tensor
+    anchors: Tensor
+    embeddings: Tensor
+    beliefs: Tensor
+
+    @torch.no_grad()
+    def __init__(self, repertoire: Repertoire, teacher: Alignment) -> None:
+        super().__init__()
+        self.register_buffer("captions", torch.tensor(repertoire.captions))
+        self.register_buffer("embeddings", torch.tensor(repertoire.embeddings).float())
+        self.register_buffer("anchors", teacher.eval().captions(self.captions))
+        self.register_buffer("beliefs", teacher.logits(self.anchors @ self.embeddings.T).sigmoid())
+
+    def forward(self, student: Alignment, sentences: Tensor) -> Tensor:
+        """sentences (C, text_width) are the batch's captions."""
+        drawn = torch.randint(len(self.captions), (CAPTIONS_A_STEP,), device=sentences.device)
+        drift = (student.captions(self.captions[drawn]) - self.anchors[drawn]).square().sum(1)
+
+        # A caption that is a known one in other words keeps that one's frames.
+        closeness, nearest = (functional.normalize(sentences, dim=1) @ self.captions.T).max(1)
+        targets = self.beliefs[nearest] * (closeness >= SAME_SOUND_COSINE)[:, None]
+        logits = student.logits(student.captions(sentences) @ self.embeddings.T).float()
+        confusion = functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+        loss: Tensor = ANCHOR_WEIGHT * drift.mean() + confusion / len(self.embeddings)
+        return loss

@@ -1,0 +1,79 @@
+"""The files of a run: what it was asked to do, its log, and the state to resume from."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from amr_cli.errors import AmrError
+from amr_cli.files import atomic, read_text, require_absent, write_text
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    tensors: dict[str, Tensor]
+    fields: dict[str, Any]
+
+    def part(self, prefix: str) -> dict[str, Tensor]:
+        prefix += "/"
+        return {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._plan = path / "run.json"
+        self._log = path / "metrics.jsonl"
+        self._checkpoint = path / "checkpoint.safetensors"
+
+    def require_free(self, resume: bool) -> None:
+        if not (resume and self._plan.exists()):
+            resumable = self._plan.exists()
+            require_absent(self.path, f"choose another --out{', or add --resume' * resumable}")
+
+    def begin(self, plan: Mapping[str, Any]) -> None:
+        """Record the plan, or on resuming insist that it is the same."""
+        text = json.dumps({"format_version": FORMAT_VERSION, **plan}, indent=2) + "\n"
+        if not self._plan.exists():
+            write_text(self._plan, text)
+            return
+        before, now = json.loads(read_text(self._plan)), json.loads(text)
+        if changed := [key for key in now if before.get(key) != now[key]]:
+            raise AmrError(
+                f"{self.path}: cannot resume with different {' and '.join(changed)}; "
+                f"repeat the command that {self._plan.name} records, or choose another --out"
+            )
+
+    def log(self, record: Mapping[str, Any]) -> None:
+        with self._log.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+
+    def rewind_log(self, step: int) -> None:
+        """Drop what a killed run logged after its last checkpoint, and any half-written line."""
+        lines = read_text(self._log).split("\n")[:-1] if self._log.exists() and step else []
+        write_text(self._log, "".join(f"{x}\n" for x in lines if json.loads(x)["step"] <= step))
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        metadata = {"format_version": str(FORMAT_VERSION), "fields": json.dumps(checkpoint.fields)}
+        with atomic(self._checkpoint) as scratch:
+            scratch.write_bytes(safetensors.torch.save(checkpoint.tensors, metadata))
+
+    def load(self) -> Checkpoint | None:
+        if not self._checkpoint.exists():
+            return None
+        try:
+            with safetensors.safe_open(self._checkpoint, "pt") as file:
+                metadata = file.metadata()
+            if int(metadata["format_version"]) > FORMAT_VERSION:
+                raise AmrError(f"{self._checkpoint}: saved by a newer amr; upgrade to resume")
+            tensors = safetensors.torch.load_file(self._checkpoint)
+        except SafetensorError as error:
+            raise AmrError(f"{self._checkpoint}: damaged; delete it to start again") from error
+        return Checkpoint(tensors, json.loads(metadata["fields"]))

@@ -1,0 +1,67 @@
+"""The network that a run starts from: random, or another model's."""
+
+import logging
+
+import numpy as np
+import torch
+
+from amr_cli.errors import AmrError
+from amr_cli.model.manifest import Manifest
+from amr_cli.model.model import Model
+from amr_cli.model.weights import build_network, load_network
+from amr_cli.network.network import Network
+from amr_cli.training.batches import Batches
+from amr_cli.training.recipe import Schedule
+
+log = logging.getLogger(__name__)
+
+BATCHES_FOR_STATISTICS = 12
+
+
+def starting_network(
+    manifest: Manifest, init: Model | None, batches: Batches, schedule: Schedule
+) -> Network:
+    torch.manual_seed(schedule.seed)
+    network = build_network(manifest)
+    _standardise(network, batches)
+    if init:
+        _inherit(network, init, schedule.fresh)
+    for part in schedule.frozen:
+        if not any(name == part for name, _ in network.named_modules()):
+            raise AmrError(f"schedule.frozen names {part}, which this network does not have")
+        network.get_submodule(part).requires_grad_(False)
+    if "alignment.frames" in schedule.frozen:
+        # The scale and bias belong to the frames too: moving them would shift every sound.
+        network.alignment.log_scale.requires_grad_(False)
+        network.alignment.bias.requires_grad_(False)
+    if not any(weight.requires_grad for weight in network.parameters()):
+        raise AmrError("schedule.frozen leaves nothing to train")
+    return network
+
+
+def _standardise(network: Network, batches: Batches) -> None:
+    """An encoder's channels differ in scale by orders of magnitude."""
+    drawn = map(batches.draw, range(BATCHES_FOR_STATISTICS))
+    frames = torch.from_numpy(np.concatenate([batch.frames[batch.mask] for batch in drawn])).float()
+    tower = network.alignment.frames
+    tower.deviation.copy_(frames.std(0, correction=0).clamp(min=1e-3))
+    tower.mean.copy_(frames.mean(0))
+
+
+def _inherit(network: Network, init: Model, fresh: tuple[str, ...]) -> None:
+    if init.folder is None:
+        raise AmrError(f"--init {init.name}: has no trained network; use the recipe `clap` instead")
+    own = network.state_dict()
+    inherited = {
+        name: tensor
+        for name, tensor in load_network(init.folder, init.manifest).state_dict().items()
+        if name in own and not name.startswith(fresh)
+    }
+    if misfits := [name for name in inherited if inherited[name].shape != own[name].shape]:
+        raise AmrError(
+            f"--init {init.name}: its {misfits[0]} has another shape than this run needs; "
+            "use the same features and [network], or list that part in schedule.fresh"
+        )
+    if new := {name.split(".")[0] for name in own.keys() - inherited.keys()}:
+        log.info("starting afresh in: %s", ", ".join(sorted(new)))
+    network.load_state_dict(inherited, strict=False)

@@ -1,0 +1,144 @@
+"""The optimisation loop, on one process or many."""
+
+import copy
+import logging
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+
+from amr_cli.errors import AmrError
+from amr_cli.network.network import Network
+from amr_cli.progress import progress
+from amr_cli.training.batches import Batches
+from amr_cli.training.objective import Objective
+from amr_cli.training.recipe import Schedule
+from amr_cli.training.run_folder import Checkpoint, RunFolder
+
+log = logging.getLogger(__name__)
+
+WARM_UP_SHARE = 0.05
+STEPS_BETWEEN_RECORDS = 20
+SECONDS_BETWEEN_CHECKPOINTS = 120
+
+Review = Callable[[Network, int, float], float]
+"""Given the averaged network, the step and the best merit so far: validate, keep the model if
+it is better, and return its merit."""
+
+
+class Trainer:
+    def __init__(
+        self,
+        objective: Objective,
+        batches: Batches,
+        schedule: Schedule,
+        folder: RunFolder,
+        accelerator: Accelerator,
+    ) -> None:
+        self._batches, self._schedule = batches, schedule
+        self._folder, self._accelerator = folder, accelerator
+        self._network = objective.to(accelerator.device).network
+        self._averaged = copy.deepcopy(self._network).requires_grad_(False)
+        self._trained = [weight for weight in self._network.parameters() if weight.requires_grad]
+        groups = [
+            {"params": [w for w in self._trained if w.ndim > 1]},
+            {"params": [w for w in self._trained if w.ndim <= 1], "weight_decay": 0.0},
+        ]
+        optimiser = torch.optim.AdamW(
+            groups, betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True
+        )
+        self._objective, self._optimiser = accelerator.prepare(objective, optimiser)
+        self._steps = batches.steps(accelerator.num_processes)
+        self._step, self._best = 0, -math.inf
+
+    def run(self, review: Review, review_first: bool) -> None:
+        leader = self._accelerator.is_main_process
+        if checkpoint := self._folder.load():
+            self._restore(checkpoint)
+            log.info("resuming at step %d of %d", self._step, self._steps)
+        if leader:
+            self._folder.rewind_log(self._step)
+            if review_first and not self._step:
+                review(self._averaged, 0, math.inf)
+
+        stops = np.linspace(0, self._steps, self._schedule.validations + 1).round()
+        last_saved = time.monotonic()
+        with progress("training", self._steps - self._step, leader) as advance:
+            while self._step < self._steps:
+                losses = self._take_step()
+                advance(1)
+                if not leader:
+                    continue
+                if self._step % STEPS_BETWEEN_RECORDS == 0 or self._step in stops:
+                    self._folder.log({"step": self._step, "losses": losses})
+                if self._step in stops:
+                    self._best = max(self._best, review(self._averaged, self._step, self._best))
+                if self._step in stops or time.monotonic() > last_saved + SECONDS_BETWEEN_CHECKPOINTS:
+                    self._folder.save(self._checkpoint())
+                    last_saved = time.monotonic()
+        self._accelerator.wait_for_everyone()
+
+    def _take_step(self) -> dict[str, float]:
+        accelerator, schedule = self._accelerator, self._schedule
+        number = self._step * accelerator.num_processes + accelerator.process_index
+        # Dropout is seeded afresh each step, so that a checkpoint needs no generator's state.
+        torch.manual_seed(schedule.seed * 2**32 + number * 7919 + schedule.seed)
+        batch = self._batches.draw(number)
+        self._objective.train()
+        for part in schedule.frozen:
+            self._network.get_submodule(part).eval()
+        for group in self._optimiser.param_groups:
+            group["lr"] = schedule.learning_rate * self._rate_factor()
+
+        losses: dict[str, Tensor] = self._objective(batch)
+        values = {name: round(loss.item(), 5) for name, loss in losses.items()}
+        if broken := [name for name, value in values.items() if not math.isfinite(value)]:
+            cause = "the run diverged; lower schedule.learning_rate"
+            if not np.isfinite(batch.frames).all():
+                cause = "their features are not finite"
+            raise AmrError(
+                f"step {self._step + 1}: the {' and '.join(broken)} loss is not finite on "
+                f"{', '.join(dict.fromkeys(batch.names))}: {cause}"
+            )
+        accelerator.backward(sum(losses.values()))
+        accelerator.clip_grad_norm_(self._trained, schedule.clip_norm)
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        self._step += 1
+        self._update_average()
+        return values
+
+    def _rate_factor(self) -> float:
+        """A linear rise, then a linear fall to nothing."""
+        rise = (self._step + 1) / (WARM_UP_SHARE * self._steps)
+        return min(rise, 1 - self._step / self._steps)
+
+    @torch.no_grad()
+    def _update_average(self) -> None:
+        # Early on the average is short, or it would be mostly the random start.
+        decay = min(self._schedule.average, self._step / (self._step + 9))
+        for mean, now in zip(self._averaged.parameters(), self._network.parameters(), strict=True):
+            mean.lerp_(now, 1 - decay)
+
+    def _checkpoint(self) -> Checkpoint:
+        parts = {"network": self._network.state_dict(), "averaged": self._averaged.state_dict()}
+        for index, moments in self._optimiser.state_dict()["state"].items():
+            parts[f"optimiser/{index}"] = moments
+        tensors = {f"{part}/{k}": v.cpu() for part in parts for k, v in parts[part].items()}
+        scaler = self._accelerator.scaler
+        fields = {"step": self._step, "best": self._best, "scaler": scaler and scaler.state_dict()}
+        return Checkpoint(tensors, fields)
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        self._network.load_state_dict(checkpoint.part("network"))
+        self._averaged.load_state_dict(checkpoint.part("averaged"))
+        moments = {i: checkpoint.part(f"optimiser/{i}") for i in range(len(self._trained))}
+        state = {index: saved for index, saved in moments.items() if saved}
+        self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": state})
+        if self._accelerator.scaler and checkpoint.fields["scaler"]:
+            self._accelerator.scaler.load_state_dict(checkpoint.fields["scaler"])
+        self._step, self._best = checkpoint.fields["step"], checkpoint.fields["best"]
