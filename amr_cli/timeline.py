@@ -35,6 +35,8 @@ class Timeline:
         return math.ceil(self.end * self.frame_rate - 1e-6) - self.first
 
     def crop(self, first: int, length: int) -> "Timeline":
+        """`length` frames from this timeline's frame `first` on, or as many as there are."""
+        first += self.first
         return Timeline(self.frame_rate, min((first + length) / self.frame_rate, self.end), first)
 
     def to_seconds(self, frames: Ints | Floats) -> list[Span]:

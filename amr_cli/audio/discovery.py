@@ -1,7 +1,7 @@
 """Finding the recordings in a folder."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from amr_cli.errors import AmrError
@@ -16,7 +16,11 @@ EXTENSIONS = frozenset(
 
 
 def audio_files(folder: Path) -> list[Path]:
-    """Every recording under a folder, in name order. Hidden files and folders are passed over."""
+    return files_under(folder, EXTENSIONS)
+
+
+def files_under(folder: Path, extensions: Collection[str]) -> list[Path]:
+    """In name order, at any depth and in any letter case. Hidden ones are passed over."""
 
     def fail(error: OSError) -> None:
         raise AmrError(f"{error.filename}: {error.strerror}")
@@ -25,7 +29,7 @@ def audio_files(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in EXTENSIONS)
+    return sorted(path for path in found if path.suffix.lower() in extensions)
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:

@@ -98,7 +98,9 @@ class AudioFile:
         self._container.seek(int(origin + start - 1) * av.time_base)
         frames = self._decode()
         first = next(frames, None)
-        return (start, frames) if first is None else (first.time - origin, chain([first], frames))
+        if first is None:
+            return start, frames
+        return (first.time or 0) - origin, chain([first], frames)
 
     def _decode(self) -> Iterator[av.AudioFrame]:
         seconds = 0.0

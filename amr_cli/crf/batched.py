@@ -70,7 +70,7 @@ class BatchPotentials:
 def _at(values: Tensor, frames: Tensor) -> Tensor:
     """(B, L) read at (B or 1, M, N) -> (B, M, N)"""
     flat = frames.flatten(1).expand(len(values), -1)
-    return values.gather(1, flat).unflatten(1, frames.shape[1:])
+    return values.gather(1, flat).view(len(values), *frames.shape[1:])
 
 
 def forward(potentials: BatchPotentials) -> tuple[Tensor, Tensor]:

@@ -68,10 +68,11 @@ class SpanScores:
         levels = _pyramid(
             self.before[:-1] + self.potentials.onset, self.potentials.offset + self.after[1:]
         )
-        firsts = lasts = np.zeros(1, dtype=np.int64)
+        firsts: Ints = np.zeros(1, dtype=np.int64)
+        lasts = firsts
         for opening, closing, within in reversed(levels):
-            firsts = (2 * firsts[:, None] + [0, 0, 1, 1]).ravel()
-            lasts = (2 * lasts[:, None] + [0, 1, 0, 1]).ravel()
+            firsts = (2 * firsts[:, None] + np.array([0, 0, 1, 1])).ravel()
+            lasts = (2 * lasts[:, None] + np.array([0, 1, 0, 1])).ravel()
             scores = np.where(firsts == lasts, within[firsts], opening[firsts] + closing[lasts])
             possible = np.flatnonzero((firsts <= lasts) & (scores > -np.inf))
             best = possible[np.argsort(-scores[possible], kind="stable")[:count]]

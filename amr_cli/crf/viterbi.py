@@ -23,7 +23,9 @@ def viterbi(potentials: Potentials) -> Ints:
                 start = best_start[end - 1]
             else:
                 starts = np.arange(max(end - potentials.longest, 0), end)
-                start = starts[np.argmax(best.ready[starts] + potentials.psi(starts, np.array(end)))]
+                start = starts[
+                    np.argmax(best.ready[starts] + potentials.psi(starts, np.array(end)))
+                ]
             spans.append((start, end))
             end, may_end_span = start, potentials.touching
         else:

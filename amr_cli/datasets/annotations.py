@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -40,6 +41,8 @@ class Annotation(Record):
     query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     vid: str
     duration: float = Field(gt=0)
+    start: float | None = Field(None, ge=0)
+    """If the query is about only `duration` seconds from here on. Spans count from 0 anyway."""
     spans: tuple[Span, ...] | None = Field(None, alias="relevant_windows")
     """Empty when the sound is absent, and None in a blind set."""
     sounds: tuple[str, ...] = ()
@@ -48,6 +51,10 @@ class Annotation(Record):
     """Recordings that share a source, and so a side of any split."""
     packed: bool = False
     """The recording shows what sounds are, but not how they fall in time."""
+
+    @property
+    def end(self) -> float:
+        return (self.start or 0) + self.duration
 
     @model_validator(mode="after")
     def _spans_run_forwards(self) -> Self:
@@ -60,21 +67,19 @@ class Annotation(Record):
 SomeRecord = TypeVar("SomeRecord", bound=Record)
 
 
-def read_annotations(path: Path) -> list[Annotation]:
-    return read_records(path, Annotation)
+def read_annotations(*paths: Path) -> list[Annotation]:
+    return read_records(Annotation, *paths)
 
 
-def read_records(path: Path, kind: type[SomeRecord]) -> list[SomeRecord]:
+def read_records(kind: type[SomeRecord], *paths: Path) -> list[SomeRecord]:
     records: dict[str, SomeRecord] = {}
-    for place, fields in _objects(path):
+    for place, fields in chain.from_iterable(map(_objects, paths)):
         try:
             record = kind.model_validate(fields)
         except ValidationError as error:
             raise AmrError(f"{place}: {explain(error)}") from error
         if records.setdefault(record.key, record) is not record:
             raise AmrError(f"{place}: the qid {record.qid!r} appears twice")
-    if not records:
-        raise AmrError(f"{path}: holds no queries")
     return list(records.values())
 
 
@@ -86,6 +91,8 @@ def _objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     else:
         lines = enumerate(text.split("\n"), start=1)
         entries = [(f"{path}:{n}", _parse(line, path, n)) for n, line in lines if line.strip()]
+    if not entries:
+        raise AmrError(f"{path}: holds no queries")
     for place, entry in entries:
         if not isinstance(entry, dict):
             raise AmrError(f"{place}: expected a JSON object")
@@ -149,8 +156,8 @@ def repair(annotations: Iterable[Annotation]) -> tuple[list[Annotation], Repairs
     repaired, repairs = [], Repairs()
     for item in annotations:
         spans = item.spans or ()
-        inside = [(start, end) for start, end in spans if start < item.duration and end > 0]
-        clipped = [(max(start, 0), min(end, item.duration)) for start, end in inside]
+        inside = [(start, end) for start, end in spans if start < item.end and end > 0]
+        clipped = [(max(start, 0), min(end, item.end)) for start, end in inside]
         repairs.dropped_spans += len(spans) - len(inside)
         repairs.clipped_spans += sum(a != b for a, b in zip(inside, clipped, strict=True))
         if spans and not clipped:

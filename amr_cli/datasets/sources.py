@@ -40,7 +40,7 @@ class Source(Protocol):
 def by_recording(annotations: Iterable[Annotation]) -> list[list[Annotation]]:
     grouped = defaultdict(list)
     for annotation in annotations:
-        grouped[annotation.vid].append(annotation)
+        grouped[annotation.vid, annotation.start].append(annotation)
     return list(grouped.values())
 
 
@@ -82,7 +82,8 @@ class AudioSource:
                     advance(1)
 
     def recording(self, annotation: Annotation) -> Recording:
-        return self._recording(annotation.vid)
+        whole = self._recording(annotation.vid)
+        return whole if annotation.start is None else whole.part(annotation.start, annotation.end)
 
     def tokens(self, annotation: Annotation) -> Floats:
         return self.encode_text(annotation.query)
@@ -129,5 +130,7 @@ def _read_rows(path: Path, key: str) -> Floats:
     except (KeyError, ValueError, EOFError, TypeError, BadZipFile) as error:
         raise AmrError(f"{path}: damaged, or has no array named {key!r}") from error
     if rows.ndim != 2 or not rows.size or not np.isfinite(rows).all():
-        raise AmrError(f"{path}: {key!r} should be rows of finite numbers; its shape is {rows.shape}")
+        raise AmrError(
+            f"{path}: {key!r} should be rows of finite numbers; its shape is {rows.shape}"
+        )
     return unit_rows(rows)

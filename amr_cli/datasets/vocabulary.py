@@ -1,15 +1,20 @@
 """Sounds, how they relate, and the ways to word each."""
 
+import logging
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from amr_cli.datasets.clips import Clip
 from amr_cli.datasets.tables import tidy
 from amr_cli.errors import AmrError, explain
 from amr_cli.files import read_text
 from amr_cli.settings import Settings
+
+log = logging.getLogger(__name__)
 
 HELD_OUT_EVERY = 6
 TEMPLATES = ("{}", "the sound of {}", "{} can be heard.", "there is {}", "{} in the background")
@@ -27,7 +32,6 @@ class Vocabulary:
 
     def __init__(self, sounds: Mapping[str, Sound]) -> None:
         self.sounds = dict(sounds)
-        self.by_label = {tidy(label): name for name in sounds for label in sounds[name].labels}
         for name, sound in sounds.items():
             if unknown := sorted({*sound.parents, *sound.similar} - set(sounds)):
                 raise AmrError(f"the sound {name!r} names {unknown[0]!r}, which is not listed")
@@ -37,15 +41,36 @@ class Vocabulary:
     @classmethod
     def read(cls, path: Path) -> "Vocabulary":
         try:
-            return cls(TypeAdapter(dict[str, Sound]).validate_python(tomllib.loads(read_text(path))))
+            return cls(
+                TypeAdapter(dict[str, Sound]).validate_python(tomllib.loads(read_text(path)))
+            )
         except tomllib.TOMLDecodeError as error:
             raise AmrError(f"{path}: {error}") from error
         except ValidationError as error:
             raise AmrError(f"{path}: {explain(error)}") from error
 
-    @classmethod
-    def of_labels(cls, labels: Iterable[str]) -> "Vocabulary":
-        return cls({label: Sound(labels=(label,)) for label in sorted(set(labels))})
+    def or_labels(self, labels: Iterable[str]) -> "Vocabulary":
+        """Itself, or if it is empty, one in which each label is a sound."""
+        return Vocabulary(self.sounds or {name: Sound(labels=(name,)) for name in sorted(labels)})
+
+    def only(self, names: Iterable[str]) -> "Vocabulary":
+        """These sounds, listed or not, and their broader terms."""
+        kept = {term for name in names for term in self.implied_by(name)}
+        sounds = {name: self.sounds.get(name, Sound()) for name in sorted(kept)}
+        for name, sound in sounds.items():
+            similar = tuple(other for other in sound.similar if other in kept)
+            sounds[name] = sound.model_copy(update={"similar": similar})
+        return Vocabulary(sounds)
+
+    def name_clips(self, clips: Sequence[Clip]) -> list[Clip]:
+        """Each clip under its sound's name, leaving out those whose label is not listed."""
+        names = {tidy(label): name for name, sound in self.sounds.items() for label in sound.labels}
+        known = [replace(clip, label=names[clip.label]) for clip in clips if clip.label in names]
+        if len(known) < len(clips):
+            log.info(
+                "leaving out %d clips whose label the vocabulary lacks", len(clips) - len(known)
+            )
+        return known
 
     def implied_by(self, name: str) -> frozenset[str]:
         """What is certainly heard where `name` is: itself and its broader terms."""

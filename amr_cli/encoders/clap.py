@@ -19,7 +19,7 @@ CONTEXT_SECONDS = 2
 def _load(source: str, device: str) -> ClapModel:
     quiet_transformers()
     model = ClapModel.from_pretrained(fetch(source), dtype=torch.float32)
-    if model.config.audio_config.enable_fusion:
+    if model.audio_model.config.enable_fusion:
         raise AmrError(f"{source}: a fused CLAP's output depends on its batch; use an unfused one")
     torch.nn.Module.to(model, device)
     return model
@@ -72,7 +72,7 @@ class ClapTextEncoder:
     def encode(self, text: str) -> Floats:
         token_ids = self._tokenizer(text)["input_ids"]
         # RoBERTa's position table begins with two unused rows.
-        require_fits(text, token_ids, self._model.config.text_config.max_position_embeddings - 2)
+        require_fits(text, token_ids, self._model.text_model.config.max_position_embeddings - 2)
         output = self._model.get_text_features(torch.tensor([token_ids], device=self._device))
         vector: Floats = output.pooler_output.cpu().numpy()
         return vector

@@ -36,7 +36,7 @@ class ExportedTextEncoder:
         except Exception as error:  # The library raises nothing narrower.
             raise AmrError(f"{folder / TOKENIZER}: missing or damaged; export it again") from error
         # The file's limit is kept so as to refuse a long query, never to shorten one.
-        self._max_tokens: int = self._tokenizer.truncation["max_length"]
+        self._max_tokens: int = (self._tokenizer.truncation or {})["max_length"]
         self._tokenizer.no_truncation()
 
     def encode(self, text: str) -> Floats:

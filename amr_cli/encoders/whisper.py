@@ -1,5 +1,6 @@
 """The first layers of Whisper's encoder, from waveform to frames in one module."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import torch
@@ -72,7 +73,7 @@ class WhisperFrames(nn.Module):
                 kept.append(hidden[0] - positions)
         states = torch.cat(kept, dim=1)
         frames = states.reshape(-1, WHISPER_FRAME_RATE // self.spec.frame_rate, states.shape[1])
-        pools = {"mean": torch.mean, "max": torch.amax}
+        pools: dict[str, Callable[..., Tensor]] = {"mean": torch.mean, "max": torch.amax}
         return torch.cat([pools[name](frames, dim=1) for name in self.spec.pooling], dim=1)
 
 

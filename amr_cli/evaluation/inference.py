@@ -31,7 +31,7 @@ class Answer:
         scored = zip(self.spans, self.scores.tolist(), strict=True)
         return Prediction(
             qid=qid,
-            pred_relevant_windows=tuple((*span, score) for span, score in scored),
+            windows=tuple((*span, score) for span, score in scored),
             confidences=tuple(calibration.confidence(self.cues).round(4).tolist()),
         )
 

@@ -56,7 +56,9 @@ def headline(spans: Sequence[Span], scores: Sequence[float], references: Sequenc
 def area_under_roc(positives: Floats, negatives: Floats) -> float:
     """The chance that a positive outscores a negative; ties count half."""
     ordered = np.sort(negatives)
-    beaten = np.searchsorted(ordered, positives, "left") + np.searchsorted(ordered, positives, "right")
+    beaten = np.searchsorted(ordered, positives, "left") + np.searchsorted(
+        ordered, positives, "right"
+    )
     return float(beaten.mean() / 2 / len(negatives))
 
 

@@ -44,13 +44,15 @@ class Prediction(Record):
 
 def read_predictions(path: Path, annotations: Sequence[Annotation]) -> list[Prediction]:
     """One for each annotation, in the annotations' order."""
-    found = {prediction.key: prediction for prediction in read_records(path, Prediction)}
+    found = {prediction.key: prediction for prediction in read_records(Prediction, path)}
     wanted = dict.fromkeys(annotation.key for annotation in annotations)
     faults = {
         "annotated queries have no prediction": [key for key in wanted if key not in found],
         "predictions are for unknown queries": [key for key in found if key not in wanted],
     }
-    if told := [f"{len(keys)} {fault}, such as {keys[0]!r}" for fault, keys in faults.items() if keys]:
+    if told := [
+        f"{len(keys)} {fault}, such as {keys[0]!r}" for fault, keys in faults.items() if keys
+    ]:
         raise AmrError(f"{path}: {'; '.join(told)}; is it for another split?")
     return [found[key] for key in wanted]
 

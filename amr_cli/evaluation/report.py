@@ -39,7 +39,9 @@ def report(
             "by_count": _grouped(values, [_count_name(item) for item, _ in present]),
         }
         if all(item.sounds for item, _ in present):
-            names = [item.sounds[0] if len(item.sounds) == 1 else "two at once" for item, _ in present]
+            names = [
+                item.sounds[0] if len(item.sounds) == 1 else "two at once" for item, _ in present
+            ]
             figures["by_sound"] = _grouped(values, names)
     if len(present) < len(pairs):
         figures["presence"] = _presence(pairs, min_confidence)
@@ -84,7 +86,9 @@ def _by_length(pairs: Sequence[Pair]) -> Report:
         values = [
             metrics.headline(prediction.spans, prediction.scores, references)
             for item, prediction in pairs
-            if (references := [(s, e) for s, e in item.spans or () if low < round(e - s, 6) <= high])
+            if (
+                references := [(s, e) for s, e in item.spans or () if low < round(e - s, 6) <= high]
+            )
         ]
         if values:
             bands[name] = _means(np.array(values))

@@ -29,7 +29,7 @@ def convert(
 ) -> float:
     """Write the graph, and return its relative error on `check`.
 
-    The first axis of every input is free, and `check` should differ from `example` in it.
+    The axes on which `check` differs from `example` are left free.
     """
     with _quiet():
         torch.onnx.export(
@@ -38,7 +38,7 @@ def convert(
             path,
             input_names=list(example),
             output_names=list(outputs),
-            dynamic_shapes=tuple({0: torch.export.Dim.DYNAMIC} for _ in example),
+            dynamic_shapes=tuple(_free_axes(example[name], check[name]) for name in example),
             opset_version=OPSET,
             external_data=False,
             verbose=False,
@@ -52,6 +52,11 @@ def convert(
     if not error <= (INT8_TOLERANCE if int8 else FLOAT_TOLERANCE):
         raise AmrError(f"{path.name} differs from its torch module by {error:.1%}; not keeping it")
     return error
+
+
+def _free_axes(example: Tensor, check: Tensor) -> dict[int, object]:
+    differing = [axis for axis in range(example.ndim) if example.shape[axis] != check.shape[axis]]
+    return dict.fromkeys(differing, torch.export.Dim.DYNAMIC)
 
 
 @torch.inference_mode()

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from amr_cli.encoders.exported import AUDIO_GRAPH, TEXT_GRAPH, TOKENIZER
 from amr_cli.encoders.interface import WINDOW_SECONDS, AudioSpec, TextSpec
 from amr_cli.export.convert import convert
+from amr_cli.model.manifest import HEAD_GRAPH, Manifest
+from amr_cli.model.weights import load_network
+from amr_cli.network.network import Network
 
 
 def export_audio_encoder(spec: AudioSpec, folder: Path, int8: bool) -> float:
@@ -31,6 +34,33 @@ def export_text_encoder(spec: TextSpec, folder: Path, int8: bool) -> float:
     tokenizer.enable_truncation(module.max_tokens)
     tokenizer.save(str(folder / TOKENIZER))
     return convert(module, example, check, ["tokens"], folder / TEXT_GRAPH, int8)
+
+
+def export_head(model_folder: Path, manifest: Manifest, folder: Path) -> float:
+    """Always in float: the head is small, and its edges are what a search is judged by."""
+    network = load_network(model_folder, manifest)
+    tower = network.alignment.frames
+    example, check = (
+        {
+            "frames": (tower.mean + tower.deviation * _noise(length, manifest.audio_width)).half(),
+            "tokens": _noise(queries, tokens, manifest.text_width),
+            "token_mask": torch.arange(tokens) < tokens - torch.arange(queries)[:, None],
+        }
+        for length, queries, tokens in ((200, 3, 7), (11, 1, 4))
+    )
+    outputs = ["scores"] if network.duration_prior() is None else ["scores", "duration"]
+    return convert(_Scores(network).eval(), example, check, outputs, folder / HEAD_GRAPH)
+
+
+class _Scores(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, frames: Tensor, tokens: Tensor, token_mask: Tensor) -> tuple[Tensor, ...]:
+        scores = self.network.read_one(frames, tokens, token_mask).scores
+        prior = self.network.duration_prior()
+        return (scores,) if prior is None else (scores, prior)
 
 
 def _noise(*shape: int) -> Tensor:

@@ -34,10 +34,11 @@ class FeatureCache:
     def __init__(self, folder: Path, limit_bytes: float = float("inf")) -> None:
         self.folder = folder
         self.limit_bytes = limit_bytes
-        self.dropped = 0
-        """Entries that this process could not store, or removed to make room."""
+        self.refused = 0
+        """Entries that this process could not store."""
+        self.evicted = 0
+        """Entries that it removed to make room."""
         self._room = 0.0
-        self._warned = False
 
     @classmethod
     def for_searches(cls) -> "FeatureCache":
@@ -96,7 +97,7 @@ class FeatureCache:
                 _, length, oldest = entries.pop()
                 oldest.unlink(missing_ok=True)
                 used -= length
-                self.dropped += 1
+                self.evicted += 1
             self._room = min(self.limit_bytes - used, self.limit_bytes / 50)
         self._room -= size
 
@@ -114,7 +115,5 @@ class FeatureCache:
         return entries
 
     def _give_up(self, reason: str) -> None:
-        self.dropped += 1
-        if not self._warned:
-            log.warning("not caching: %s", reason)
-        self._warned = True
+        self.refused += 1
+        log.warning("not caching: %s", reason)

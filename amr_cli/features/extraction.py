@@ -78,7 +78,7 @@ class Extractor:
             expected = min(known_ends) - part.start if known_ends else None
             audio.require_within_limit(expected or 0)
             windows = rechunk(audio.mono(rate, part.channel, part.start), WINDOW_SECONDS * rate)
-            count = part.end and round((part.end - part.start) / WINDOW_SECONDS)
+            count = round((part.end - part.start) / WINDOW_SECONDS) if part.end else None
             with progress(f"encoding {path.name}", expected, show_progress) as advance:
                 frames, seconds = self._frames(islice(windows, count), advance)
         if not seconds:

@@ -19,7 +19,9 @@ def bundled_folder() -> Path:
 
 
 def bundled_models() -> dict[str, Path]:
-    return {path.parent.name: path.parent for path in sorted(bundled_folder().glob(f"*/{MANIFEST}"))}
+    return {
+        path.parent.name: path.parent for path in sorted(bundled_folder().glob(f"*/{MANIFEST}"))
+    }
 
 
 def locate(name: str | Path) -> tuple[Manifest, Path | None]:

@@ -42,6 +42,7 @@ class NetworkHead(ABC):
         assert manifest.network is not None
         self.settings = manifest.network
         self._touching = manifest.decoding.touching
+        self._widths = manifest.audio_width, manifest.text_width
 
     @abstractmethod
     def _run(self, frames: Floats, tokens: Floats, token_mask: Bools) -> Sequence[Floats]:
@@ -49,6 +50,7 @@ class NetworkHead(ABC):
 
     def evidence(self, frames: Floats, queries: Sequence[Floats], slots: bool) -> list[Evidence]:
         """Runs in chunks that overlap by the network's reach, so that no seam can show."""
+        self._require_own(frames, queries)
         tokens, token_mask = pad_batch(queries)
         reach = self.settings.reach
 
@@ -62,6 +64,14 @@ class NetworkHead(ABC):
         chunks = list(ordered_map(run_chunk, starts, self.threads))
         scores = np.concatenate([chunk[0] for chunk in chunks], axis=1)
         return [self._read(query_scores, *chunks[0][1:]) for query_scores in scores]
+
+    def _require_own(self, frames: Floats, queries: Sequence[Floats]) -> None:
+        for tokens in queries:
+            if (widths := (frames.shape[1], tokens.shape[1])) != self._widths:
+                raise AmrError(
+                    f"the model takes audio and text features of widths {self._widths}, not "
+                    f"{widths}; encode with this model, or `amr train` one on these features"
+                )
 
     def _read(self, scores: Floats, duration: Floats | None = None) -> Evidence:
         if not np.isfinite(scores).all():

@@ -111,8 +111,6 @@ class Model:
         self, recording: Recording, queries: Sequence[str], decoding: DecodingSettings
     ) -> Iterator[Evidence]:
         slots = decoding.decoder == "detr"
-        if self.manifest.network and recording.frames.shape[1] != self.manifest.audio_width:
-            raise AmrError(f"{recording.name} was encoded for another model than {self.name}")
         for first in range(0, len(queries), QUERIES_AT_ONCE):
             tokens: list[Floats] = list(map(self._tokens, queries[first : first + QUERIES_AT_ONCE]))
             yield from self.head(slots).evidence(recording.frames, tokens, slots)

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from amr_cli.arrays import Floats, Ints, unit_rows
@@ -35,7 +37,7 @@ class Repertoire:
         return cls(arrays["captions"].astype(np.float32), arrays["owners"], arrays["embeddings"])
 
     def write(self, folder: Path) -> None:
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             "captions": self.captions.astype(np.float16),
             "owners": self.owners.astype(np.int32),
             "embeddings": self.embeddings.astype(np.float16),

@@ -32,6 +32,7 @@ class TorchHead(NetworkHead):
                 f"the DETR branch takes at most {clock(limit / self._frame_rate, 0)} of audio; "
                 "use another --decoder, or --start and --end"
             )
+        self._require_own(frames, queries)
         reading = self._reading(frames, *pad_batch(queries))
         found = self._network.detr(reading.memory, torch.ones_like(reading.memory[..., 0]).bool())
         spans = (edges(found.spans[-1]).clamp(0, 1) * len(frames)).cpu().numpy().astype(np.float64)

@@ -36,7 +36,9 @@ def find_moments(
 ) -> list[Moment]:
     """At least the `count` best candidates, whatever their confidence; with None, all likely."""
     if count is None:
-        expected = evidence.posterior.starting.sum() if evidence.potentials else len(evidence.presence)
+        expected = (
+            evidence.posterior.starting.sum() if evidence.potentials else len(evidence.presence)
+        )
         count = STANDARD_COUNT + int(CANDIDATES_PER_EXPECTED_MOMENT * expected)
     ranked = decode(evidence, decoding, max(count, STANDARD_COUNT))
     spans = recording.timeline.to_seconds(ranked.spans)

@@ -67,7 +67,9 @@ class DecoderLayer(nn.Module):
 
         # Each edge goes to the mean position of the frames that the slot points at.
         pointers = self.point(states).unflatten(-1, (2, width)).transpose(1, 2)
-        pointed = (pointers @ memory[:, None].mT * width**-0.5 + near[:, None] + padding).softmax(-1)
+        pointed = (pointers @ memory[:, None].mT * width**-0.5 + near[:, None] + padding).softmax(
+            -1
+        )
         start, end = (pointed * positions[:, None, None]).sum(-1).float().unbind(1)
         rough = torch.stack([(start + end) / 2, (end - start).abs() + NARROWEST_FOCUS / 2], dim=-1)
         spans = (rough.logit(1e-4) + self.resize(states)).sigmoid()
@@ -78,7 +80,9 @@ class DetrBranch(nn.Module):
     def __init__(self, width: int, heads: int, settings: DetrSettings) -> None:
         super().__init__()
         centres = (torch.arange(settings.slots) + 0.5) / settings.slots
-        self.anchors = nn.Parameter(torch.stack([centres, torch.full_like(centres, 0.1)], 1).logit())
+        self.anchors = nn.Parameter(
+            torch.stack([centres, torch.full_like(centres, 0.1)], 1).logit()
+        )
         self.from_position = nn.Linear(width, width)
         self.layers = nn.ModuleList(DecoderLayer(width, heads) for _ in range(settings.layers))
         self.saliency = nn.Linear(width, 1)

@@ -36,7 +36,9 @@ class MemoryEncoder(nn.Module):
 
         if self.training:
             token_mask = token_mask & (torch.rand_like(alignment[:, :1]) >= self.token_dropout)
-        words = torch.cat([self.no_word.expand(tokens.shape[0], 1, -1), self.from_tokens(tokens)], 1)
+        words = torch.cat(
+            [self.no_word.expand(tokens.shape[0], 1, -1), self.from_tokens(tokens)], 1
+        )
         bias = nn.functional.pad(hide(token_mask), (1, 0))
         for attention in self.attention:
             memory = attention(memory, words, bias)

@@ -84,7 +84,8 @@ def _table(results: Results) -> str:
 def _cues(results: Results, decimal_mark: str) -> str:
     def stamp(seconds: float) -> str:
         whole, milliseconds = divmod(round(seconds * 1000), 1000)
-        return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{decimal_mark}{milliseconds:03}"
+        hours, minutes = divmod(whole // 60, 60)
+        return f"{hours:02}:{minutes:02}:{whole % 60:02}{decimal_mark}{milliseconds:03}"
 
     return "".join(
         f"{number}\n{stamp(m.start)} --> {stamp(m.end)}\n"

@@ -47,7 +47,9 @@ def write_plot(results: Results, path: Path) -> None:
 def _draw_spectrogram(axes: Axes, file: SearchedFile, channel: int | None) -> None:
     levels = _spectrogram(file, channel)
     extent = file.timeline.start, file.timeline.end, 0, RATE / 2000
-    axes.imshow(levels, "magma", aspect="auto", origin="lower", extent=extent, vmin=levels.max() - 70)
+    axes.imshow(
+        levels, "magma", aspect="auto", origin="lower", extent=extent, vmin=levels.max() - 70
+    )
     axes.set_ylabel("kHz")
     _title(axes, file.name)
 
@@ -63,7 +65,8 @@ def _spectrogram(file: SearchedFile, channel: int | None) -> Floats:
         for _, block in zip(range(-(-samples // step)), blocks, strict=False):
             pieces = np.pad(block, (0, -len(block) % TRANSFORM_SIZE)).reshape(-1, TRANSFORM_SIZE)
             columns.append(np.abs(np.fft.rfft(pieces * window)).max(0))
-    return 20 * np.log10(np.column_stack(columns) + 1e-9)
+    decibels: Floats = 20 * np.log10(np.column_stack(columns) + 1e-9)
+    return decibels
 
 
 def _draw_query(axes: Axes, results: Results, file: SearchedFile, query: str) -> None:

@@ -18,7 +18,7 @@ Option = TypeVar("Option")
 
 
 def pick(options: Sequence[Option], rng: Generator) -> Option:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 class Bank:

@@ -1,8 +1,7 @@
 """A folder of mixtures and their annotations, for training and for validation."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,18 +20,15 @@ from amr_cli.synthesis.mixer import Mixer
 from amr_cli.synthesis.queries import questions, word
 from amr_cli.synthesis.settings import MixtureSettings
 
-log = logging.getLogger(__name__)
-
 
 def synthesise(
     clips: Sequence[Clip], vocabulary: Vocabulary, settings: MixtureSettings, out: Path
 ) -> None:
-    """Write `train.jsonl`, `validation.jsonl` and `audio/` into the new folder `out`."""
-    names = vocabulary.by_label
-    known = [replace(clip, label=names[clip.label]) for clip in clips if clip.label in names]
-    if len(known) < len(clips):
-        log.info("leaving out %d clips whose label the vocabulary lacks", len(clips) - len(known))
-    training, validation = hold_out(known, settings.held_out)
+    """Write `train.jsonl`, `validation.jsonl` and `audio/` into the new folder `out`.
+
+    The clips' labels are names of the vocabulary's sounds.
+    """
+    training, validation = hold_out(clips, settings.held_out)
     if not validation:
         raise AmrError("too few clips to hold any out; give at least three of some sound")
     with atomic(out) as folder:
@@ -76,7 +72,7 @@ class _Split:
                 query=word(sounds, self.vocabulary, self.held_out, rng),
                 vid=vid,
                 duration=len(mixture.samples) / RATE,
-                relevant_windows=tuple((round(start, 2), round(end, 2)) for start, end in spans),
+                spans=tuple((round(start, 2), round(end, 2)) for start, end in spans),
                 sounds=sounds,
                 packed=packed,
             )

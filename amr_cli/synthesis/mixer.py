@@ -107,8 +107,8 @@ class Mixer:
                 event = self._event(self.bank.draw_group(sound, self.rng))
                 # It may already be under way when the recording starts, or outlast it.
                 seconds = len(event) / RATE
-                limits = sorted([-0.2 * seconds, self.seconds - 0.8 * seconds])
-                self._place(sound, event, self.rng.uniform(*limits))
+                earliest, latest = sorted([-0.2 * seconds, self.seconds - 0.8 * seconds])
+                self._place(sound, event, self.rng.uniform(earliest, latest))
 
     def _pack_events(self) -> None:
         """Short takes end to end. For the time spent encoding, these teach the most sounds."""

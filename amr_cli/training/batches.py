@@ -1,6 +1,7 @@
 """Training batches. Each is a function of the seed and the step, so a run can resume anywhere."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.model.heads import pad_batch
 from amr_cli.synthesis.bank import pick
 from amr_cli.timeline import Timeline
-from amr_cli.training.recipe import Recipe
+from amr_cli.training.recipe import Optimisation
 
 UNKNOWN = 0.5
 """Between false and true, so that the minimum of two truths is the truth of both at once."""
@@ -47,36 +48,38 @@ class Batches:
         annotations: Sequence[Annotation],
         source: Source,
         vocabulary: Vocabulary,
-        recipe: Recipe,
+        schedule: Optimisation,
+        extra_captions: int,
         frame_rate: int,
+        seed: int,
     ) -> None:
         self._source, self._vocabulary = source, vocabulary
-        self._schedule = recipe.schedule
-        self._extra_captions = recipe.loss.captions if recipe.loss.alignment else 0
+        self.schedule, self.seed = schedule, seed
+        self._extra_captions = extra_captions
         self._template = annotations[0]
         self._wordings = {name: vocabulary.training_wordings(name) for name in vocabulary.sounds}
         # In an epoch, a long recording is cropped about as often as it takes to cover it.
         self._pieces = [
             asked
             for asked in by_recording(annotations)
-            for _ in range(math.ceil(asked[0].duration * frame_rate / recipe.schedule.crop_frames))
+            for _ in range(math.ceil(asked[0].duration * frame_rate / schedule.crop_frames))
         ]
 
     def steps(self, processes: int) -> int:
-        schedule = self._schedule
+        schedule = self.schedule
         per_epoch = len(self._pieces) / (schedule.batch_size * processes)
         return schedule.steps or math.ceil(schedule.epochs * per_epoch)
 
     def draw(self, number: int) -> Batch:
         """Batch `number` of the run, counted over all processes."""
-        size, seed = self._schedule.batch_size, self._schedule.seed
+        size, seed = self.schedule.batch_size, self.seed
         rng = np.random.default_rng([seed, 1, number])
         recordings = [self._piece(index) for index in range(number * size, (number + 1) * size)]
         crops, timelines = zip(*(self._crop(asked, rng) for asked in recordings), strict=True)
         chosen = [
             (owner, self._reworded(asked[index], rng))
             for owner, asked in enumerate(recordings)
-            for index in rng.permutation(len(asked))[: self._schedule.queries]
+            for index in rng.permutation(len(asked))[: self.schedule.queries]
         ]
         captions = [annotation for _, annotation in chosen] + self._other_captions(rng)
         tokens = [self._source.tokens(annotation) for annotation in captions]
@@ -92,24 +95,26 @@ class Batches:
 
     def _piece(self, index: int) -> list[Annotation]:
         epoch, place = divmod(index, len(self._pieces))
-        order = np.random.default_rng([self._schedule.seed, 0, epoch]).permutation(len(self._pieces))
+        order = np.random.default_rng([self.seed, 0, epoch]).permutation(len(self._pieces))
         return self._pieces[int(order[place])]
 
     def _crop(self, asked: Sequence[Annotation], rng: Generator) -> tuple[Floats, Timeline]:
         recording = self._source.recording(asked[0])
-        whole, size = recording.timeline, self._schedule.crop_frames
+        whole, size = recording.timeline, self.schedule.crop_frames
         first = int(rng.integers(max(whole.length - size, 0) + 1))
         # In a long, sparse recording, nearly every random crop would be empty.
         spans = whole.to_frames(pick(asked, rng).spans or ())
         if len(spans) and rng.random() < 0.75:
             first = int(rng.integers(*spans[rng.integers(len(spans))]) - rng.integers(size))
         crop = whole.crop(max(min(first, whole.length - size), 0), size)
-        return recording.frames[crop.first :][: crop.length], crop
+        return recording.frames[crop.first - whole.first :][: crop.length], crop
 
     def _reworded(self, annotation: Annotation, rng: Generator) -> Annotation:
         if len(annotation.sounds) != 1 or annotation.sounds[0] not in self._wordings:
             return annotation
-        return annotation.model_copy(update={"query": pick(self._wordings[annotation.sounds[0]], rng)})
+        return annotation.model_copy(
+            update={"query": pick(self._wordings[annotation.sounds[0]], rng)}
+        )
 
     def _other_captions(self, rng: Generator) -> list[Annotation]:
         names = list(self._wordings)
@@ -137,19 +142,21 @@ class Batches:
                 for other in self._vocabulary.possible_with(name) & columns.keys():
                     row = table[columns[other]]
                     np.maximum(row, active * (1.0 if other in implied else UNKNOWN), out=row)
-        of_captions = [truth[:, [columns[name] for name in sounds]].min(1) for sounds in captions]
-        return np.stack(of_captions, axis=1).transpose(0, 2, 1)
+        of_captions = truth[:, [columns[sounds[0]] for sounds in captions]]
+        for column, sounds in enumerate(captions):
+            if len(sounds) > 1:
+                of_captions[:, column] = truth[:, [columns[name] for name in sounds]].min(1)
+        return of_captions.transpose(0, 2, 1)
 
     def _tracks(
         self, asked: Sequence[Annotation], timeline: Timeline, length: int
     ) -> dict[str, Bools]:
         """Where each sound is heard, leaving out frames that a narrower sound accounts for."""
-        tracks: dict[str, Bools] = {}
+        tracks: dict[str, Bools] = defaultdict(lambda: np.zeros(length, dtype=bool))
         for annotation in asked:
             if len(sounds := sounds_of(annotation)) == 1:
-                active = tracks.setdefault(sounds[0], np.zeros(length, dtype=bool))
-                for start, end in timeline.to_frames(annotation.spans or ()):
-                    active[start:end] = True
+                for start, end in timeline.to_frames(annotation.spans or ()).tolist():
+                    tracks[sounds[0]][start:end] = True
         for name, active in tracks.items():
             for broader in self._vocabulary.implied_by(name) & tracks.keys() - {name}:
                 tracks[broader] &= ~active

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from amr_cli.arrays import Bools, Floats, Ints
 from amr_cli.crf.batched import BatchPotentials
 from amr_cli.crf.losses import BatchPosterior
 from amr_cli.network.detr_losses import detr_loss
@@ -13,28 +14,49 @@ from amr_cli.training.recipe import LossSettings
 from amr_cli.training.rehearsal import Rehearsal
 
 
-class Objective(nn.Module):
-    def __init__(self, network: Network, weights: LossSettings, rehearsal: Rehearsal | None) -> None:
+class AlignmentObjective(nn.Module):
+    """Every frame against every caption of the batch, by a sigmoid loss."""
+
+    def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network, self.weights, self.rehearsal = network, weights, rehearsal
+        self.network = network
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        _, embeddings = self.network.alignment.frames(*self._tensors(batch.frames, batch.mask))
+        return {"alignment": self._alignment(embeddings, batch)}
+
+    def _alignment(self, embeddings: Tensor, batch: Batch) -> Tensor:
+        sentences, truth = self._tensors(batch.sentences, batch.truth)
+        alignment = self.network.alignment
+        logits = alignment.logits((embeddings @ alignment.captions(sentences).T).float())
+        total = functional.binary_cross_entropy_with_logits(
+            logits, truth, weight=(truth != UNKNOWN).float(), reduction="sum"
+        )
+        return total / int(batch.mask.sum())
+
+    def _tensors(self, *arrays: Floats | Ints | Bools) -> list[Tensor]:
+        return [torch.as_tensor(a, device=self.network.alignment.bias.device) for a in arrays]
+
+
+class Objective(AlignmentObjective):
+    """The whole loss: alignment, the CRF's two, DETR's, and rehearsal."""
+
+    def __init__(
+        self, network: Network, weights: LossSettings, rehearsal: Rehearsal | None
+    ) -> None:
+        super().__init__(network)
+        self.weights, self.rehearsal = weights, rehearsal
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         network, weights = self.network, self.weights
-        arrays = batch.frames, batch.mask, batch.tokens, batch.token_mask, batch.owners
-        frames, mask, tokens, token_mask, owners, sentences, truth = (
-            torch.as_tensor(array, device=network.alignment.bias.device)
-            for array in (*arrays, batch.sentences, batch.truth)
+        frames, mask, tokens, token_mask, owners = self._tensors(
+            batch.frames, batch.mask, batch.tokens, batch.token_mask, batch.owners
         )
         reading = network(frames, mask, tokens, token_mask, owners)
 
         losses = {}
         if weights.alignment:
-            captions = network.alignment.captions(sentences)
-            logits = network.alignment.logits((captions @ reading.embeddings.mT).mT.float())
-            total = functional.binary_cross_entropy_with_logits(
-                logits, truth, weight=(truth != UNKNOWN).float(), reduction="sum"
-            )
-            losses["alignment"] = weights.alignment * total / mask.sum()
+            losses["alignment"] = weights.alignment * self._alignment(reading.embeddings, batch)
         if network.segmental:
             posterior = BatchPosterior(self._potentials(reading.scores, mask[owners]))
             losses["nll"] = weights.nll * posterior.nll(batch.references).mean()
@@ -46,6 +68,7 @@ class Objective(nn.Module):
             loss = detr_loss(slots, batch.references, mask[owners], weights.detr_class)
             losses["detr"] = weights.detr * loss
         if self.rehearsal:
+            (sentences,) = self._tensors(batch.sentences)
             losses["rehearsal"] = weights.rehearsal * self.rehearsal(network.alignment, sentences)
         return losses
 

@@ -15,10 +15,12 @@ from pydantic import (
     ValidationError,
 )
 
+from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.encoders.interface import EncoderPair
 from amr_cli.errors import AmrError, explain
 from amr_cli.files import read_text
 from amr_cli.model.catalogue import bundled_folder
+from amr_cli.model.manifest import Manifest
 from amr_cli.moments.decoders import DecodingSettings
 from amr_cli.network.settings import NetworkSettings
 from amr_cli.settings import Settings
@@ -42,7 +44,7 @@ class LossSettings(Settings):
     """With --init: how firmly to hold on to the sounds that the model knows."""
 
 
-class Schedule(Settings):
+class Optimisation(Settings):
     epochs: PositiveFloat = 8
     steps: PositiveInt | None = None
     """Instead of `epochs`."""
@@ -56,6 +58,9 @@ class Schedule(Settings):
     clip_norm: PositiveFloat = 2.0
     average: float = Field(0.99, ge=0, lt=1)
     """The decay of the running average of weights, which is what is validated and kept."""
+
+
+class Schedule(Optimisation):
     validations: PositiveInt = 4
     calibrate: bool = True
     frozen: tuple[Part, ...] = ()
@@ -63,17 +68,22 @@ class Schedule(Settings):
     """Parts that start from random weights despite --init."""
     precision: Literal["no", "bf16", "fp16"] = "no"
     """Mixed precision."""
-    seed: NonNegativeInt = 0
 
 
 class Recipe(Settings):
+    seed: NonNegativeInt = 0
     vocabulary: Path | None = None
     mixtures: MixtureSettings = MixtureSettings()
     encoders: EncoderPair = EncoderPair()
     network: NetworkSettings = NetworkSettings()
     loss: LossSettings = LossSettings()
+    pretraining: Optimisation | None = None
+    """A first stage, for the alignment branch alone."""
     schedule: Schedule = Schedule()
     decoding: DecodingSettings = DecodingSettings()
+
+    def read_vocabulary(self) -> Vocabulary:
+        return Vocabulary.read(self.vocabulary) if self.vocabulary else Vocabulary({})
 
 
 def bundled_recipes() -> dict[str, Path]:
@@ -82,15 +92,23 @@ def bundled_recipes() -> dict[str, Path]:
     return of_models | {path.stem: path for path in folder.glob("recipes/*.toml")}
 
 
-def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
-    """A bundled recipe or a file, with overrides such as `loss.risk=0` laid over it."""
-    table = _read(name, Path(), seen=())
+def load_recipe(
+    name: str | None, overrides: Sequence[str] = (), init: Manifest | None = None
+) -> Recipe:
+    """A bundled recipe or a file, with overrides such as `loss.risk=0` laid over it.
+
+    What it leaves unsaid about the model comes from `init`, or else from the defaults.
+    """
+    parts = {"encoders", "network", "decoding"}
+    table = init.model_dump(include=parts, exclude_none=True) if init else {}
+    if name:
+        table = _merged(table, _read(name, Path(), seen=()))
     for override in overrides:
         table = _merged(table, _parse_override(override))
     try:
         return Recipe.model_validate(table)
     except ValidationError as error:
-        where = f"{name} with --set" if overrides else name
+        where = " with ".join(filter(None, [name, "--set" * bool(overrides)]))
         raise AmrError(f"{where}: {explain(error)}") from error
 
 

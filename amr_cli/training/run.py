@@ -3,6 +3,7 @@
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
+from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import FEATURE_FILE_RATE
 from amr_cli.errors import AmrError
 from amr_cli.files import digest
@@ -13,11 +14,11 @@ from amr_cli.moments.confidence import Calibration
 from amr_cli.training.batches import Batches
 from amr_cli.training.data import TrainingData
 from amr_cli.training.keeper import Keeper
-from amr_cli.training.objective import Objective
-from amr_cli.training.recipe import Recipe
+from amr_cli.training.objective import AlignmentObjective, Objective
+from amr_cli.training.recipe import Optimisation, Recipe
 from amr_cli.training.rehearsal import Rehearsal
 from amr_cli.training.run_folder import RunFolder
-from amr_cli.training.start import starting_network
+from amr_cli.training.start import freeze, starting_network
 from amr_cli.training.trainer import Trainer
 
 
@@ -30,7 +31,7 @@ def make_accelerator(recipe: Recipe, device: str) -> Accelerator:
     )
 
 
-def train(
+def run_training(
     recipe: Recipe,
     data: TrainingData,
     init: Model | None,
@@ -43,10 +44,16 @@ def train(
         data.source.prepare([*data.train, *data.validation])
     known = Repertoire.read(init.folder) if init and init.folder else None
     manifest = _manifest(recipe, data, init)
-    batches = Batches(data.train, data.source, data.vocabulary, recipe, manifest.frame_rate)
-    network = starting_network(manifest, init, batches, recipe.schedule)
-    rehearsal = Rehearsal(known, network.alignment) if known and recipe.loss.rehearsal else None
+    schedule, loss = recipe.schedule, recipe.loss
 
+    def batches_of(annotations: list[Annotation], stage: Optimisation, captions: int) -> Batches:
+        source, vocabulary, rate = data.source, data.vocabulary, manifest.frame_rate
+        return Batches(annotations, source, vocabulary, stage, captions, rate, recipe.seed)
+
+    natural = [item for item in data.train if not item.packed] or data.train
+    batches = batches_of(natural, schedule, loss.captions if loss.alignment else 0)
+    network = starting_network(manifest, init, batches, schedule.fresh)
+    rehearsal = Rehearsal(known, network.alignment) if known and loss.rehearsal else None
     if accelerator.is_main_process:
         folder.begin(
             {
@@ -56,10 +63,16 @@ def train(
                 "processes": accelerator.num_processes,
             }
         )
-    objective = Objective(network, recipe.loss, rehearsal)
-    keeper = Keeper(manifest, data, batches, folder, recipe.schedule.calibrate, known)
-    trainer = Trainer(objective, batches, recipe.schedule, folder, accelerator)
-    trainer.run(keeper.review, review_first=init is not None and not recipe.schedule.fresh)
+    if recipe.pretraining:
+        glimpses = batches_of(data.train, recipe.pretraining, loss.captions)
+        stage = RunFolder(folder.path / "pretraining")
+        aligned = Trainer(AlignmentObjective(network), glimpses, stage, accelerator).run("aligning")
+        network.load_state_dict(aligned.state_dict())
+    freeze(network, schedule.frozen)
+    keeper = Keeper(manifest, data, batches, folder, schedule.calibrate, known)
+    trainer = Trainer(Objective(network, loss, rehearsal), batches, folder, accelerator)
+    already_works = init is not None and not schedule.fresh
+    trainer.run("training", keeper.review, schedule.validations, review_first=already_works)
 
 
 def _manifest(recipe: Recipe, data: TrainingData, init: Model | None) -> Manifest:

@@ -11,7 +11,6 @@ from amr_cli.model.model import Model
 from amr_cli.model.weights import build_network, load_network
 from amr_cli.network.network import Network
 from amr_cli.training.batches import Batches
-from amr_cli.training.recipe import Schedule
 
 log = logging.getLogger(__name__)
 
@@ -19,24 +18,27 @@ BATCHES_FOR_STATISTICS = 12
 
 
 def starting_network(
-    manifest: Manifest, init: Model | None, batches: Batches, schedule: Schedule
+    manifest: Manifest, init: Model | None, batches: Batches, fresh: tuple[str, ...]
 ) -> Network:
-    torch.manual_seed(schedule.seed)
+    torch.manual_seed(batches.seed)
     network = build_network(manifest)
     _standardise(network, batches)
     if init:
-        _inherit(network, init, schedule.fresh)
-    for part in schedule.frozen:
+        _inherit(network, init, fresh)
+    return network
+
+
+def freeze(network: Network, parts: tuple[str, ...]) -> None:
+    for part in parts:
         if not any(name == part for name, _ in network.named_modules()):
             raise AmrError(f"schedule.frozen names {part}, which this network does not have")
         network.get_submodule(part).requires_grad_(False)
-    if "alignment.frames" in schedule.frozen:
+    if "alignment.frames" in parts:
         # The scale and bias belong to the frames too: moving them would shift every sound.
         network.alignment.log_scale.requires_grad_(False)
         network.alignment.bias.requires_grad_(False)
     if not any(weight.requires_grad for weight in network.parameters()):
         raise AmrError("schedule.frozen leaves nothing to train")
-    return network
 
 
 def _standardise(network: Network, batches: Batches) -> None:

@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,8 +16,7 @@ from amr_cli.errors import AmrError
 from amr_cli.network.network import Network
 from amr_cli.progress import progress
 from amr_cli.training.batches import Batches
-from amr_cli.training.objective import Objective
-from amr_cli.training.recipe import Schedule
+from amr_cli.training.objective import AlignmentObjective
 from amr_cli.training.run_folder import Checkpoint, RunFolder
 
 log = logging.getLogger(__name__)
@@ -33,41 +33,43 @@ it is better, and return its merit."""
 class Trainer:
     def __init__(
         self,
-        objective: Objective,
+        objective: AlignmentObjective,
         batches: Batches,
-        schedule: Schedule,
         folder: RunFolder,
         accelerator: Accelerator,
     ) -> None:
-        self._batches, self._schedule = batches, schedule
+        self._batches, self._schedule = batches, batches.schedule
         self._folder, self._accelerator = folder, accelerator
         self._network = objective.to(accelerator.device).network
         self._averaged = copy.deepcopy(self._network).requires_grad_(False)
         self._trained = [weight for weight in self._network.parameters() if weight.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [w for w in self._trained if w.ndim > 1]},
             {"params": [w for w in self._trained if w.ndim <= 1], "weight_decay": 0.0},
         ]
         optimiser = torch.optim.AdamW(
-            groups, betas=(0.9, 0.98), weight_decay=schedule.weight_decay, fused=True
+            groups, betas=(0.9, 0.98), weight_decay=self._schedule.weight_decay, fused=True
         )
         self._objective, self._optimiser = accelerator.prepare(objective, optimiser)
         self._steps = batches.steps(accelerator.num_processes)
         self._step, self._best = 0, -math.inf
 
-    def run(self, review: Review, review_first: bool) -> None:
+    def run(
+        self, title: str, review: Review | None = None, reviews: int = 1, review_first: bool = False
+    ) -> Network:
+        """Returns the averaged network. `review_first` also reports on it before any step."""
         leader = self._accelerator.is_main_process
         if checkpoint := self._folder.load():
             self._restore(checkpoint)
-            log.info("resuming at step %d of %d", self._step, self._steps)
+            log.info("resuming %s at step %d of %d", title, self._step, self._steps)
         if leader:
             self._folder.rewind_log(self._step)
-            if review_first and not self._step:
+            if review and review_first and not self._step:
                 review(self._averaged, 0, math.inf)
 
-        stops = np.linspace(0, self._steps, self._schedule.validations + 1).round()
+        stops = np.linspace(0, self._steps, reviews + 1).round()
         last_saved = time.monotonic()
-        with progress("training", self._steps - self._step, leader) as advance:
+        with progress(title, self._steps - self._step, leader) as advance:
             while self._step < self._steps:
                 losses = self._take_step()
                 advance(1)
@@ -75,22 +77,24 @@ class Trainer:
                     continue
                 if self._step % STEPS_BETWEEN_RECORDS == 0 or self._step in stops:
                     self._folder.log({"step": self._step, "losses": losses})
-                if self._step in stops:
+                if review and self._step in stops:
                     self._best = max(self._best, review(self._averaged, self._step, self._best))
-                if self._step in stops or time.monotonic() > last_saved + SECONDS_BETWEEN_CHECKPOINTS:
+                if (
+                    self._step in stops
+                    or time.monotonic() > last_saved + SECONDS_BETWEEN_CHECKPOINTS
+                ):
                     self._folder.save(self._checkpoint())
                     last_saved = time.monotonic()
         self._accelerator.wait_for_everyone()
+        return self._averaged
 
     def _take_step(self) -> dict[str, float]:
         accelerator, schedule = self._accelerator, self._schedule
         number = self._step * accelerator.num_processes + accelerator.process_index
         # Dropout is seeded afresh each step, so that a checkpoint needs no generator's state.
-        torch.manual_seed(schedule.seed * 2**32 + number * 7919 + schedule.seed)
+        torch.manual_seed(np.random.default_rng([self._batches.seed, 2, number]).integers(2**32))
         batch = self._batches.draw(number)
         self._objective.train()
-        for part in schedule.frozen:
-            self._network.get_submodule(part).eval()
         for group in self._optimiser.param_groups:
             group["lr"] = schedule.learning_rate * self._rate_factor()
 

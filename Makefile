@@ -1,0 +1,41 @@
+# make run [AUDIO=clip.wav QUERY="dog barking"]    make test    make check    make reference
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# The recipe reads these from the environment, so that no quote or $ in them is ever run.
+export RUN_AUDIO := $(or $(value AUDIO),$(VENV)/sample.wav)
+export RUN_QUERY := $(if $(value AUDIO),$(value QUERY),$(or $(value QUERY),siren))
+unexport AUDIO QUERY
+
+.PHONY: run test check reference
+
+run: $(VENV)/.installed $(if $(value AUDIO),,$(VENV)/sample.wav)
+	@$(BIN)/amr search --query "$$RUN_QUERY" -- "$$RUN_AUDIO"
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest
+
+check: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+reference: $(VENV)/.installed
+	$(BIN)/python docs/reference.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into $(VENV), once; this takes a few minutes." >&2
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable . >&2
+	@touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' >&2
+	@touch $@
+
+$(VENV)/sample.wav: | $(VENV)/.installed
+	@$(BIN)/amr synth --sample --out $@

@@ -1,0 +1,3 @@
+from amr_cli.commands.main import main
+
+main()

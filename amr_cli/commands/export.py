@@ -1,0 +1,29 @@
+"""`amr export`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from amr_cli.commands import options
+from amr_cli.files import require_absent
+from amr_cli.model.catalogue import DEFAULT_MODEL
+from amr_cli.model.model import Model
+
+log = logging.getLogger(__name__)
+
+
+def export(
+    out: Annotated[Path, Option(help="A new folder.")],
+    precision: Annotated[Literal["int8", "float"], Option(help="Of the encoders.")] = "int8",
+    model_name: options.ModelName = DEFAULT_MODEL,
+) -> None:
+    """Write a model as ONNX, to search without torch or a network."""
+    require_absent(out)
+    model = Model(model_name)
+    from amr_cli.export.bundle import export_model
+
+    for graph, error in export_model(model, out, int8=precision == "int8").items():
+        log.info("%s: reloaded, and within %.2g of torch in relative error", graph, error)
+    log.info("search with: amr search --model %s AUDIO QUERY", out)

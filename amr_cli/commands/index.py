@@ -1,0 +1,55 @@
+"""`amr index`."""
+
+import logging
+import re
+import zlib
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from amr_cli.audio.discovery import expand
+from amr_cli.commands import options
+from amr_cli.errors import AmrError
+from amr_cli.features.extraction import Selection
+from amr_cli.model.catalogue import DEFAULT_MODEL
+from amr_cli.model.model import Model
+from amr_cli.search import each_recording
+from amr_cli.timeline import clock
+
+log = logging.getLogger(__name__)
+
+
+def index(
+    paths: Annotated[list[Path], Argument(metavar="AUDIO...", help="Files or folders.")],
+    shard: Annotated[
+        str, Option(metavar="I/N", help="Take only share I of N, counted from 1.")
+    ] = "1/1",
+    channel: options.Channel = None,
+    model_name: options.ModelName = DEFAULT_MODEL,
+    device: options.Device = "auto",
+    engine: options.EngineChoice = "auto",
+) -> None:
+    """Encode recordings ahead of time. Run it again to carry on, or to take in new files."""
+    match = re.fullmatch(r"(\d+)/(\d+)", shard)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise AmrError(f"--shard {shard}: write I/N with I from 1 to N, as in 3/8")
+    if Path("-") in paths:
+        raise AmrError("standard input cannot be indexed; save it to a file")
+    # By a hash of the path, so that jobs agree even if files arrive between their starts.
+    files = {
+        str(path): path
+        for path in expand(paths)
+        if zlib.crc32(bytes(path.resolve())) % int(match[2]) == int(match[1]) - 1
+    }
+    model = Model(model_name, device=device, engine=engine)
+    encoded = each_recording(model.extractor, files, Selection(channel=channel), "indexing")
+    durations = [recording.timeline.end for recording in encoded]
+    if model.cache and model.cache.refused:
+        raise AmrError(f"{model.cache.refused} recordings could not be kept in the cache")
+    log.info("indexed %d files, %s of audio", len(durations), clock(sum(durations), 0))
+    if model.cache and model.cache.evicted:
+        log.warning(
+            "%d older entries made room; raise AMR_CACHE_GB to keep all", model.cache.evicted
+        )
+    raise Exit(2 if len(durations) < len(files) else 0)

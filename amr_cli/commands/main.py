@@ -1,0 +1,86 @@
+"""The `amr` program: its commands, its messages and its exit status."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from amr_cli import __version__
+from amr_cli.commands.cache import cache
+from amr_cli.commands.download import download
+from amr_cli.commands.evaluate import evaluate
+from amr_cli.commands.export import export
+from amr_cli.commands.index import index
+from amr_cli.commands.models import models
+from amr_cli.commands.search import search
+from amr_cli.commands.synth import synth
+from amr_cli.commands.train import train
+from amr_cli.errors import AmrError
+from amr_cli.output.results import one_line
+
+log = logging.getLogger("amr_cli")
+
+ERROR = 2
+INTERRUPTED = 130
+
+app = typer.Typer(rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+for command in (search, index, models, cache, train, evaluate, synth, download, export):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Search a recording by describing a sound: amr search clip.wav "dog barking"."""
+    if version or not context.invoked_subcommand:
+        print(f"amr {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+class _Messages(logging.Handler):
+    """One line each on standard error, and no warning twice."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._warned: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        kind = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        line = f"amr: {kind}{one_line(record.getMessage())}"
+        if line not in self._warned:
+            # Looked up each time, because a progress bar stands in for it while it is shown.
+            print(line, file=sys.stderr, flush=True)
+        if record.levelno == logging.WARNING:
+            self._warned.add(line)
+
+
+def run(arguments: list[str]) -> int:
+    log.handlers, log.propagate = [_Messages()], False
+    log.setLevel(logging.INFO)
+    try:
+        return typer.main.get_command(app).main(arguments, "amr", standalone_mode=False) or 0
+    except (KeyboardInterrupt, typer.Abort):
+        return INTERRUPTED
+    except Exception as error:
+        if os.environ.get("AMR_DEBUG"):
+            raise
+        log.error("%s", _describe(error))
+        return ERROR
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, AmrError):
+        return str(error)
+    if isinstance(error, typer.TyperException):
+        return f"{error.format_message().rstrip('.')}; see --help"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"unexpected {type(error).__name__}: {error}; AMR_DEBUG=1 shows where"
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,62 @@
+"""`amr synth`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from amr_cli.commands import options
+from amr_cli.errors import AmrError
+from amr_cli.files import atomic, require_absent
+
+log = logging.getLogger(__name__)
+
+
+def synth(
+    out: Annotated[Path, Option(help="A new folder, or with --sample a new WAV file.")],
+    clips: Annotated[
+        Path | None,
+        Argument(help="A CSV of labelled clips, or a folder with a subfolder for each sound."),
+    ] = None,
+    recipe: Annotated[
+        str | None, Option(help="Take the vocabulary and the mixtures table from this recipe.")
+    ] = None,
+    hours: Annotated[float | None, Option(help="Of training audio.")] = None,
+    seed: Annotated[int | None, Option(help="The same seed gives the same recordings.")] = None,
+    overrides: options.Overrides = None,
+    sample: Annotated[
+        bool, Option("--sample", help="Write a short recording of a siren, from no clips.")
+    ] = False,
+) -> None:
+    """Mix labelled clips into long recordings with known answers."""
+    require_absent(out)
+    if sample == bool(clips):
+        raise AmrError("give either CLIPS or --sample")
+    if clips is None:
+        return _write_sample(out)
+
+    from amr_cli.datasets.clips import read_clips
+    from amr_cli.synthesis.corpus import synthesise
+    from amr_cli.training.recipe import load_recipe
+
+    given = {"hours": hours, "seed": seed}
+    flags = [f"mixtures.{key}={value}" for key, value in given.items() if value is not None]
+    settings = load_recipe(recipe, [*(overrides or ()), *flags])
+    found = read_clips(clips)
+    vocabulary = settings.read_vocabulary().or_labels(clip.label for clip in found)
+    synthesise(vocabulary.name_clips(found), vocabulary, settings.mixtures, out)
+    log.info(
+        "next: amr train --annotations %s --validation %s --audio-dir %s --out MODEL",
+        *(out / name for name in ("train.jsonl", "validation.jsonl", "audio")),
+    )
+
+
+def _write_sample(path: Path) -> None:
+    import soundfile
+
+    from amr_cli.synthesis.effects import RATE
+    from amr_cli.synthesis.sample import sample_recording
+
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        soundfile.write(file, sample_recording(), RATE, format="WAV")

@@ -1,0 +1,85 @@
+"""`amr train`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from amr_cli.commands import options
+from amr_cli.datasets.public import DATASETS, DatasetName
+from amr_cli.errors import AmrError
+from amr_cli.model.model import Model
+from amr_cli.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+WAYS_TO_START = (
+    "say what to train on: your own sounds with `amr train --init default --clips DIR` or "
+    "`--labels DIR`; the benchmark with `amr download castella`, then `amr train --dataset "
+    "castella`; or any queries with `amr train --annotations FILE --audio-dir DIR`"
+)
+
+
+def train(
+    recipe_name: Annotated[
+        str | None,
+        Argument(metavar="[RECIPE]", help="A TOML file or a bundled recipe; by default a fit one."),
+    ] = None,
+    annotations: Annotated[Path | None, Option(help="Queries and spans, as JSON Lines.")] = None,
+    validation: Annotated[
+        Path | None, Option(help="Annotations to validate on. By default some are held out.")
+    ] = None,
+    audio_dir: options.AudioDir = None,
+    dataset: options.DatasetChoice = None,
+    data_dir: options.DataDir = options.DATA_DIR,
+    clips: Annotated[
+        Path | None,
+        Option(help="A CSV of labelled clips, or a folder with a subfolder for each sound."),
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(help="A folder of recordings with Audacity, Raven or DCASE labels.")
+    ] = None,
+    init: Annotated[str | None, Option(metavar="MODEL", help="Start from this model.")] = None,
+    out: Annotated[
+        Path | None, Option(help="A new folder for the model. By default runs/RECIPE.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Carry on with the run in --out.")] = False,
+    overrides: options.Overrides = None,
+    device: options.Device = "auto",
+    engine: options.EngineChoice = "auto",
+) -> None:
+    """Train a model, or teach one new sounds. The best on validation is kept."""
+    if sum(map(bool, (clips, labels, annotations or dataset))) != 1:
+        raise AmrError(WAYS_TO_START)
+    from amr_cli.training.inputs import Inputs
+    from amr_cli.training.recipe import load_recipe
+    from amr_cli.training.run import make_accelerator, run_training
+    from amr_cli.training.run_folder import RunFolder
+
+    start = Model(init) if init else None
+    recipe_name = recipe_name or _fitting_recipe(dataset, teaching=bool(init and (clips or labels)))
+    recipe = load_recipe(recipe_name, overrides or (), start.manifest if start else None)
+    folder = RunFolder(out or Path("runs", Path(recipe_name).stem))
+    folder.require_free(resume)
+    benchmark = DATASETS[dataset] if dataset else None
+    inputs = Inputs(annotations, validation, audio_dir, benchmark, data_dir, clips, labels)
+
+    accelerator = make_accelerator(recipe, Runtime(device).torch_device())
+    if not accelerator.is_main_process:
+        logging.getLogger("amr_cli").setLevel(logging.ERROR)
+    runtime = Runtime(str(accelerator.device).replace("cpu:0", "cpu"), engine)
+    with accelerator.main_process_first():
+        data = inputs.load(recipe, start, runtime)
+    run_training(recipe, data, start, folder, accelerator)
+    accelerator.end_training()
+    use = "search AUDIO QUERY" if data.encoders else f"evaluate --dataset {dataset}"
+    log.info("next: amr %s --model %s", use, folder.path)
+
+
+def _fitting_recipe(dataset: DatasetName | None, teaching: bool) -> str:
+    if teaching:
+        return "finetune"
+    if dataset:
+        return "clotho-moment" if dataset == "clotho-moment" else "castella"
+    return "base"

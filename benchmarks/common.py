@@ -1,0 +1,41 @@
+"""What the benchmarks share: running `amr`, and naming the machine."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from amr_cli.parallel import cores
+
+
+def command(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "amr_cli", *map(str, arguments)]
+
+
+def amr(*arguments: object, **environment: str) -> str:
+    return subprocess.check_output(command(*arguments), text=True, env=os.environ | environment)
+
+
+def evaluate(*arguments: object, **environment: str) -> dict[str, Any]:
+    figures: dict[str, Any] = json.loads(amr("evaluate", "--json", *arguments, **environment))
+    return figures
+
+
+def settings(*assignments: str) -> list[str]:
+    return [word for assignment in assignments for word in ("--set", assignment)]
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    named = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
+    return f"{cores()} cores of {named[1] if named else platform.processor()}"
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)

@@ -1,0 +1,83 @@
+"""Leave a sound out of training, then teach it with ten clips.
+
+Usage: python benchmarks/new_sound.py SHARED WORK [SOUND]
+"""
+
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from common import amr, evaluate, hardware, markdown
+
+from amr_cli.datasets.annotations import read_annotations, write_annotations
+from amr_cli.datasets.clips import hold_out, read_clips
+from amr_cli.synthesis.corpus import synthesise
+from amr_cli.synthesis.settings import MixtureSettings
+from amr_cli.training.inputs import cached_mixtures
+from amr_cli.training.recipe import load_recipe
+
+EXAMPLES = 10
+
+
+def train_without(sound: str, mixtures: Path, work: Path) -> None:
+    """Drops every recording that holds the sound, every query for it, and its captions."""
+    for name in ("train.jsonl", "validation.jsonl"):
+        queries = read_annotations(mixtures / name)
+        tainted = {query.vid for query in queries if sound in query.sounds and query.spans}
+        kept = [
+            query for query in queries if query.vid not in tainted and sound not in query.sounds
+        ]
+        write_annotations(work / name, kept)
+    data = "--annotations", work / "train.jsonl", "--validation", work / "validation.jsonl"
+    amr(
+        "train",
+        "small",
+        *data,
+        "--audio-dir",
+        mixtures / "audio",
+        "--out",
+        work / "before",
+        "--resume",
+    )
+
+
+def main(shared: Path, work: Path, sound: str) -> None:
+    recipe, table = load_recipe("small"), shared / "soundbank" / "clips.csv"
+    mixtures, vocabulary = cached_mixtures(table, recipe)
+    train_without(sound, mixtures, work)
+
+    clips = vocabulary.name_clips(read_clips(table))
+    own = [clip for clip in clips if clip.label == sound]
+    taught = list({clip.group: clip for clip in own}.values())[:EXAMPLES]
+    (work / "clips" / sound).mkdir(parents=True)
+    for clip in taught:
+        shutil.copy(clip.path, work / "clips" / sound)
+    began = time.perf_counter()
+    amr("train", "--init", work / "before", "--clips", work / "clips", "--out", work / "after")
+    seconds = time.perf_counter() - began
+
+    # The sound's other clips, among backgrounds and a few sounds that training never heard.
+    unheard = hold_out(clips, recipe.mixtures.held_out)[1]
+    company = sorted({clip.label for clip in unheard} - {sound})[::12]
+    test_clips = [clip for clip in own if clip.group not in {known.group for known in taught}]
+    test_clips += [clip for clip in unheard if clip.background or clip.label in company]
+    test = work / "test"
+    synthesise(test_clips, vocabulary, MixtureSettings(hours=1, validation_hours=0.01), test)
+    asked = [query for query in read_annotations(test / "train.jsonl") if query.sounds == (sound,)]
+    write_annotations(work / "new.jsonl", [q.model_copy(update={"query": sound}) for q in asked])
+
+    rows = []
+    for name, queries, audio in (
+        (sound, "new.jsonl", test),
+        ("other sounds", "validation.jsonl", mixtures),
+    ):
+        data = "--annotations", work / queries, "--audio-dir", audio / "audio"
+        before, after = (evaluate(*data, "--model", work / model) for model in ("before", "after"))
+        rows.append((name, before["queries"], before["R1@0.5"], after["R1@0.5"]))
+    print(markdown(["Queries for", "Count", "R1@0.5 before", "R1@0.5 after"], rows))
+    print(f"Teaching took {seconds:.0f} s on {hardware()}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), " ".join(sys.argv[3:]) or "toilet flushing")

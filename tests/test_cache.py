@@ -1,0 +1,125 @@
+import errno
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import command, is_the_bark, noise, write_wav
+
+from amr_cli import Recording
+from amr_cli.encoders.interface import AudioSpec
+from amr_cli.features.cache import FeatureCache
+from amr_cli.features.extraction import Extractor, Selection
+from amr_cli.timeline import Timeline
+
+
+class CountingEncoder:
+    spec, threads = AudioSpec(), 1
+
+    def __init__(self, identity="one"):
+        self.identity, self.calls = identity, 0
+
+    def encode(self, window):
+        self.calls += 1
+        return window.reshape(-1, 3200)[:, :4]
+
+
+@pytest.fixture
+def wav(tmp_path):
+    return write_wav(tmp_path / "a.wav", noise(8))
+
+
+@pytest.fixture
+def extractor(tmp_path):
+    return Extractor(CountingEncoder(), FeatureCache(tmp_path / "cache"))
+
+
+def entries(cache):
+    return sorted(cache.glob("features/*.frames"))
+
+
+def test_encodes_again_only_after_a_change(extractor, wav):
+    first = extractor.recording(wav, Selection())
+    assert np.array_equal(extractor.recording(wav, Selection(2, 4)).frames, first.frames[10:20])
+    assert extractor.encoder.calls == 1
+
+    before = wav.stat()
+    time.sleep(0.02)  # File systems stamp times coarsely.
+    write_wav(wav, noise(8, seed=1))
+    os.utime(wav, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert not np.array_equal(extractor.recording(wav, Selection()).frames, first.frames)
+    extractor.recording(wav, Selection(channel=1))
+    assert extractor.encoder.calls == 3
+
+    other = Extractor(CountingEncoder("two"), extractor.cache)
+    other.recording(wav, Selection())
+    assert other.encoder.calls == 1
+    assert AudioSpec().identity() != AudioSpec(layers=(1,)).identity()
+
+
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-8], lambda b: b[:-1] + b"\x7f"])
+def test_a_damaged_entry_is_rebuilt(extractor, wav, damage):
+    frames = extractor.recording(wav, Selection()).frames
+    (entry,) = extractor.cache.folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    for _ in range(2):
+        assert np.array_equal(extractor.recording(wav, Selection()).frames, frames)
+    assert extractor.encoder.calls == 2
+
+
+def test_the_least_recently_used_goes_first(tmp_path):
+    cache = FeatureCache(tmp_path, limit_bytes=7000)
+    recording = Recording("", np.ones((10, 100), "f2"), Timeline(5, 2))
+    for age, key in enumerate("abc"):
+        cache.put(key, recording)
+        os.utime(tmp_path / f"{key}.frames", (age, age))
+    (tmp_path / ".killed.partial").touch()
+    os.utime(tmp_path / ".killed.partial", (0, 0))
+    assert cache.get("a")
+    cache.put("d", recording)
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["a", "c", "d"]
+
+
+def test_a_full_disk_costs_only_the_caching(amr, fresh_cache, dog, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "replace", full)
+    outcome = amr("search", dog, "dog barking")
+    assert is_the_bark(outcome.lines[0]) and "not caching" in outcome.err
+    assert not list((fresh_cache / "features").iterdir())
+    assert amr("index", dog).status == 2
+
+
+def test_a_cache_that_cannot_be_written_falls_back_to_torch(amr, dog, wav, monkeypatch):
+    monkeypatch.setenv("AMR_CACHE_DIR", str(wav / "under-a-file"))
+    assert is_the_bark(amr("search", dog, "dog barking").lines[0])
+
+
+def test_shards_share_a_cache_and_a_killed_index_carries_on(amr, fresh_cache, tmp_path):
+    folder = tmp_path / "audio"
+    for number in range(16):
+        write_wav(folder / f"{number}.wav", noise(10, number))
+    with subprocess.Popen(command("index", folder)) as doomed:
+        while not entries(fresh_cache) and doomed.poll() is None:
+            time.sleep(0.01)
+        doomed.kill()
+    survivors = {path: path.stat().st_ino for path in entries(fresh_cache)}
+
+    jobs = [subprocess.Popen(command("index", folder, "--shard", s)) for s in ("1/2", "2/2", "2/2")]
+    assert [job.wait() for job in jobs] == [0, 0, 0]
+    assert len(entries(fresh_cache)) == 16
+    assert survivors and survivors == {path: path.stat().st_ino for path in survivors}
+    search = "search", folder, "rain", "--min-confidence", 0
+    assert amr(*search) == amr(*search, "--no-cache")
+    assert amr("index", folder, "--shard", "0/2").is_one_error("from 1 to N")
+
+
+def test_clearing_spares_what_is_not_ours(amr, fresh_cache, wav):
+    amr("index", wav)
+    assert amr("cache", "--json").lines[0]["features"]["entries"] == 1
+    Path(fresh_cache, "features", "thesis.txt").write_text("mine")
+    assert amr("cache", "--clear").status == 0
+    assert [path.name for path in fresh_cache.rglob("*") if path.is_file()] == ["thesis.txt"]

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from amr_cli import AmrError
+from amr_cli.arrays import sigmoid
+from amr_cli.crf.potentials import Potentials
+from amr_cli.moments.confidence import balanced_threshold, fit_weights
+from amr_cli.moments.decoders import DecodingSettings, decode
+from amr_cli.moments.evidence import Evidence
+from amr_cli.timeline import Timeline, clock, parse_time
+
+
+@pytest.mark.parametrize("decoder", ["marginal", "expected-iou", "viterbi", "local", "threshold"])
+def test_each_decoder_returns_a_planted_span(decoder):
+    alignment, onset, offset = np.full((3, 200), -6.0)
+    alignment[50:80], onset[50], offset[79] = 4, 2, 2
+    evidence = Evidence(alignment, Potentials(onset, offset, -alignment))
+    assert decode(evidence, DecodingSettings(decoder=decoder), 10).spans[0].tolist() == [50, 80]
+
+
+def test_similarity_bridges_a_dip_and_ignores_a_blip():
+    log_odds = np.full(60, -3.0)
+    log_odds[10:30], log_odds[20], log_odds[45] = 3, -1, 1
+    found = decode(Evidence.from_similarity(log_odds), DecodingSettings(decoder="viterbi"), 10)
+    assert found.spans.tolist() == [[10, 30]]
+
+
+def test_calibration_recovers_known_weights():
+    rng, weights = np.random.default_rng(0), [0.5, -1, 0.2, 0, 1]
+    cues = np.column_stack([rng.normal(size=(20_000, 4)), np.ones(20_000)])
+    hits = rng.random(20_000) < sigmoid(cues @ weights)
+    assert fit_weights(cues, hits) == pytest.approx(weights, abs=0.06)
+
+
+def test_the_threshold_falls_between_present_and_absent():
+    assert balanced_threshold(np.array([0.6, 0.9]), np.array([0.1, 0.2])) == pytest.approx(
+        0.4, abs=0.02
+    )
+
+
+@given(st.lists(st.tuples(st.floats(0, 30), st.floats(0, 10)), max_size=6))
+def test_any_spans_become_a_segmentation(spans):
+    timeline = Timeline.between(5, 4, 20.1)
+    frames = timeline.to_frames([(start, start + length) for start, length in spans])
+    assert (frames[:, 1] > frames[:, 0]).all()
+    assert (np.diff([0, *frames.ravel(), timeline.length]) >= 0).all()
+
+
+def test_seconds_and_frames():
+    timeline = Timeline.between(5, 10, 20.1)
+    frames = timeline.to_frames([(19.0, 25), (11, 11.05), (2, 3)])
+    assert timeline.to_seconds(frames) == [(11, 11.2), (19, 20.1)]
+
+
+def test_clock_times():
+    assert [parse_time(text) for text in ("90.5", "1:30", "1:00:01.5")] == [90.5, 90, 3601.5]
+    assert [clock(59.97), clock(3601.5), clock(5, 0)] == ["1:00.0", "1:00:01.5", "0:05"]
+    for text in ("1:75", "-3", "nan", "1,5", ""):
+        with pytest.raises(AmrError, match="not a time"):
+            parse_time(text)

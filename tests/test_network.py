@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import torch
+
+from amr_cli import AmrError
+from amr_cli.model import heads
+from amr_cli.model.manifest import Manifest
+from amr_cli.model.torch_head import TorchHead
+from amr_cli.model.weights import build_network
+from amr_cli.network.detr_losses import class_loss, match, overlaps
+from amr_cli.network.settings import DetrSettings, NetworkSettings
+
+
+def small(**changes):
+    torch.manual_seed(0)
+    settings = NetworkSettings(alignment_width=16, width=16, dilations=(1, 3), **changes)
+    manifest = Manifest(encoders=None, frame_rate=1, audio_width=8, text_width=6, network=settings)
+    network = build_network(manifest).eval()
+    return network, TorchHead(network, manifest)
+
+
+def rows(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype("f4")
+
+
+def scores(head, frames):
+    potentials = head.evidence(frames, [rows(3, 6)], slots=False)[0].potentials
+    return np.array([potentials.onset, potentials.offset, potentials.background])
+
+
+def test_scores_do_not_depend_on_position_or_length():
+    network, head = small()
+    piece, reach = rows(40, 8), network.settings.reach
+    placed = scores(head, np.concatenate([rows(333, 8, seed=1), piece, rows(70, 8, seed=2)]))
+    alone = scores(head, piece)[:, reach:-reach]
+    assert placed[:, 333 + reach : 373 - reach] == pytest.approx(alone, abs=1e-5)
+
+
+def test_chunks_leave_no_seam(monkeypatch):
+    _, head = small()
+    whole = scores(head, rows(100, 8))
+    monkeypatch.setattr(heads, "CHUNK_FRAMES", 7)
+    assert scores(head, rows(100, 8)) == pytest.approx(whole, abs=1e-5)
+
+
+@torch.no_grad()
+def test_padding_changes_nothing():
+    network, _ = small(detr=DetrSettings(), span_content=True, max_span=5)
+    frames, tokens = [rows(30, 8), rows(11, 8, seed=1)], [rows(7, 6), rows(2, 6, seed=1)]
+
+    def read(frames, tokens):
+        inputs = list(map(torch.tensor, (*heads.pad_batch(frames), *heads.pad_batch(tokens))))
+        reading = network(*inputs, torch.arange(len(frames)))
+        return reading.scores[-1, :11], network.detr(reading.memory, inputs[1]).spans[-1, -1]
+
+    torch.testing.assert_close(
+        read(frames, tokens), read(frames[1:], tokens[1:]), atol=1e-4, rtol=0
+    )
+
+
+def test_detr_runs_only_when_asked_and_within_its_limit():
+    _, head = small(detr=DetrSettings(slots=4, max_frames=20))
+    assert head.evidence(rows(50, 8), [rows(3, 6)], slots=False)[0].slots is None
+    assert head.evidence(rows(20, 8), [rows(3, 6)], slots=True)[0].slots.spans.shape == (4, 2)
+    with pytest.raises(AmrError, match="at most 0:20"):
+        head.evidence(rows(21, 8), [rows(3, 6)], slots=True)
+
+
+def test_matching_is_optimal_where_greed_is_not():
+    slots = torch.tensor([[[0.50, 0.1], [0.30, 0.1], [0.95, 0.1]]])
+    targets = torch.tensor([[[0.45, 0.1], [0.60, 0.1]]])
+    assert match(slots, torch.zeros(1, 3), targets, [2]).T.tolist() == [[0, 0, 1], [0, 1, 0]]
+
+
+def test_generalised_iou_counts_the_gap():
+    iou, giou = overlaps(torch.tensor([0.1, 0.2]), torch.tensor([[0.2, 0.2], [0.9, 0.2]]))
+    assert iou.tolist() == pytest.approx([1 / 3, 0])
+    assert giou.tolist() == pytest.approx([1 / 3, -0.6])
+
+
+@pytest.mark.parametrize(
+    ("kind", "best"), [("cross-entropy", 0.99), ("quality-focal", 0.6), ("varifocal", 0.6)]
+)
+def test_focal_losses_aim_at_the_iou(kind, best):
+    chances = torch.linspace(0.01, 0.99, 99)
+    losses = class_loss(chances.logit(), torch.ones(99), torch.full((99,), 0.6), kind)
+    assert chances[losses.argmin()].item() == pytest.approx(best)

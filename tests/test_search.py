@@ -1,0 +1,218 @@
+"""The command and the API, on the real encoders and the bundled model."""
+
+import json
+import shutil
+import signal
+import socket
+import subprocess
+
+import numpy as np
+import pytest
+from conftest import RATE, amr_process, command, is_the_bark, noise, write_wav
+
+from amr_cli import AmrError, Model
+from amr_cli.audio.reading import read_mono
+from amr_cli.encoders.hub import fetch
+from amr_cli.moments.decoders import DecodingSettings, decode
+from amr_cli.moments.evidence import Evidence
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported") / "model"
+    assert amr_process("export", "--out", folder).status == 0
+    return folder
+
+
+@pytest.fixture(scope="module", params=["fast", "torch", "exported"])
+def any_path(request, model):
+    if request.param == "exported":
+        return Model(request.getfixturevalue("exported"))
+    return model if request.param == "fast" else Model(engine="torch")
+
+
+@pytest.fixture
+def dead_hub():
+    """A port of our own on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+def test_one_encoding_answers_many_queries(any_path, dog):
+    recording = any_path.encode(dog)
+    assert is_the_bark(vars(any_path.search(recording, "dog barking")[0]))
+    assert is_the_bark(vars(any_path.search(recording, "Somewhere a hound is barking.")[0]))
+    assert any_path.search(recording, "a man speaking") == []
+
+
+def test_level_does_not_matter(any_path, dog, tmp_path):
+    quiet = write_wav(tmp_path / "quiet.wav", read_mono(dog, RATE) * 10**-1.5)
+    (loud, *_), (soft, *_) = (any_path.search(path, "dog barking") for path in (dog, quiet))
+    assert (soft.start, soft.end) == (loud.start, loud.end)
+    assert soft.confidence == pytest.approx(loud.confidence, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "samples", [np.zeros(30 * RATE), noise(0.1), noise(1 / RATE), noise(10.01)]
+)
+def test_silence_and_scraps(any_path, tmp_path, samples):
+    path = write_wav(tmp_path / "a.wav", samples)
+    moments = any_path.search(path, "dog barking", min_confidence=0)
+    assert moments and all(0 <= m.confidence <= 1 and np.isfinite(m.score) for m in moments)
+    assert max(m.end for m in moments) <= round(len(samples) / RATE, 3)
+    assert any_path.search(path, "dog barking") == []
+
+
+def test_the_same_bytes_on_every_run(model, dog):
+    first = amr_process("search", dog, "dog barking", "--no-cache")
+    assert (
+        first
+        == amr_process("search", dog, "dog barking")
+        == amr_process("search", dog, "dog barking")
+    )
+    assert (first.status, first.err) == (0, "")
+    assert is_the_bark(first.lines[0])
+    assert list(first.lines[0]) == ["file", "query", "rank", "start", "end", "score", "confidence"]
+
+
+def test_barks_across_the_edges_of_windows_and_chunks(amr, model, dog, tmp_path):
+    samples = read_mono(dog, RATE)
+    long = np.resize(samples[: 7 * RATE], 340 * RATE)
+    starts = [21, 57.5, 89.9, 125, 297.3]
+    for start in starts:
+        long[int(start * RATE) :][: 5 * RATE] = samples[8 * RATE : 13 * RATE]
+    path = write_wav(tmp_path / "long.wav", long)
+    hits = amr("search", path, "dog barking", "--all").lines
+    edges = np.array(sorted((hit["start"], hit["end"]) for hit in hits)) - np.array(starts)[:, None]
+    assert np.abs(edges - np.median(edges, axis=0)).max() <= 0.5
+
+    part = "search", path, "dog barking", "--start", "4:43", "--end", 315
+    (hit,) = amr(*part, "--no-cache").lines
+    assert is_the_bark(hit, offset=297.3 - 8) and amr(*part).lines == [hit]
+    assert amr("search", path, "dog", "--start", "1:00:00").is_one_error("no audio from 1:00:00")
+
+
+def test_a_folder_is_ranked_across_files_despite_a_bad_one(amr, model, dog, tmp_path):
+    (tmp_path / "deep").mkdir()
+    shutil.copy(dog, tmp_path / "deep" / "DOG.WAV")
+    write_wav(tmp_path / "a-hiss.wav", noise(5))
+    (tmp_path / "notes.txt").write_text("not audio")
+    hits = amr("search", tmp_path, "dog barking", "--min-confidence", 0, "-k", 12).lines
+    assert hits[0]["file"].endswith("DOG.WAV") and [hit["rank"] for hit in hits] == list(
+        range(1, 13)
+    )
+    assert [hit["confidence"] for hit in hits] == sorted(
+        (h["confidence"] for h in hits), reverse=True
+    )
+
+    (tmp_path / "broken.mp3").write_text("<html>")
+    outcome = amr("search", tmp_path, "dog barking")
+    assert outcome.status == 2 and "DOG.WAV" in outcome.out
+    assert len(outcome.err.splitlines()) == 1 and "broken.mp3" in outcome.err
+
+
+def test_honest_answers(amr, model, dog):
+    absent = amr("search", dog, "church bells")
+    assert (absent.status, absent.out) == (1, "") and "the best span was" in absent.err
+    assert "far from" not in absent.err
+    assert "--model clap" in amr("search", dog, "quarterly tax return").err
+    listed = {entry["name"]: entry for entry in amr("models", "--json").lines}
+    assert "dog barking" in listed["default"]["sounds"] and "unmeasured" in listed["clap"]["note"]
+
+
+def test_bad_requests(amr, model, dog, tmp_path):
+    assert amr("search", tmp_path / "gone.wav", "dog").is_one_error("gone.wav", "no such file")
+    assert amr("search", tmp_path, "dog").is_one_error("no audio files")
+    assert amr("search", dog, "  ").is_one_error("empty")
+    assert amr("search", "dog barking", dog).is_one_error("audio first")
+    assert amr("search", dog).is_one_error("query last")
+    assert amr("search", dog, "x" * 501).is_one_error("500")
+    assert amr("search", dog, "dog", "--no-such").is_one_error("--no-such")
+    assert amr("search", dog, *(f"-qsound {n}" for n in range(1001))).is_one_error("1000")
+    assert amr("search", dog, "dog", "--decoder", "detr").is_one_error("no DETR branch")
+    assert amr("search", dog, "dog", "--model", "nope").is_one_error("no such model")
+    assert amr("search", dog, "dog", "--device", "cuda:99").is_one_error("not available")
+    assert amr("search", dog, "dog", "--start", 9, "--end", 3).is_one_error("after the start")
+
+
+def test_a_query_is_never_cut_short(any_path, dog):
+    with pytest.raises(AmrError, match="tokens"):
+        any_path.search(dog, "한" * 30 + " 한" * 230)
+
+
+def test_an_unreachable_hub(model, dog, dead_hub, tmp_path):
+    offline = {"HF_ENDPOINT": dead_hub, "AMR_CACHE_DIR": str(tmp_path)}
+    empty = amr_process("search", dog, "dog", HF_HUB_CACHE=str(tmp_path / "hub"), **offline)
+    assert empty.is_one_error("cannot get openai/whisper-base")
+    assert is_the_bark(
+        amr_process("search", dog, "dog barking", "--engine=torch", **offline).lines[0]
+    )
+
+
+def test_torch_is_imported_only_when_needed(model, exported, dog, dead_hub, tmp_path):
+    nothing_cached = {"HF_HUB_CACHE": str(tmp_path), "AMR_CACHE_DIR": str(tmp_path)}
+    for arguments, environment in [
+        (["--help"], {}),
+        (["--version"], {}),
+        (["search", dog, "dog barking", "--no-cache", "--device=cpu"], {}),
+        (["search", dog, "dog barking", "--model", exported], nothing_cached),
+    ]:
+        outcome = amr_process(
+            *arguments, PYTHONPROFILEIMPORTTIME="1", HF_ENDPOINT=dead_hub, **environment
+        )
+        imported = {line.rpartition("|")[2].strip() for line in outcome.err.splitlines()}
+        assert outcome.status == 0 and "numpy" in imported
+        assert not imported & {"torch", "transformers", "huggingface_hub"}
+
+
+def test_a_closed_pipe_and_ctrl_c_end_quietly(model, dog):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command("search", dog, "dog barking"), **pipes) as headed:
+        headed.stdout.close()
+        assert (headed.stderr.read(), headed.wait()) == (b"", 0)
+
+    def default_interrupt():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    piped = command("search", "-", "dog")
+    with subprocess.Popen(
+        piped, stdin=subprocess.PIPE, preexec_fn=default_interrupt, **pipes
+    ) as waiting:
+        waiting.stdin.write(dog.read_bytes()[:600_000])  # Returns once most has been read.
+        waiting.send_signal(signal.SIGINT)
+        assert (waiting.communicate(), waiting.returncode) == ((b"", b""), 130)
+
+
+def test_the_sample_holds_a_siren(amr, model, tmp_path):
+    assert amr("synth", "--sample", "--out", tmp_path / "sample.wav").status == 0
+    best = amr("search", tmp_path / "sample.wav", "siren").lines[0]
+    assert (best["start"], best["end"]) == pytest.approx((6, 13), abs=1)
+
+
+def test_similarity_potentials_on_real_frame_scores(model, dog):
+    recording = model.encode(dog)
+    (evidence,) = model.evidence(recording, ["dog barking"], model.decoding())
+    found = decode(Evidence.from_similarity(evidence.alignment), DecodingSettings(), 1)
+    assert recording.timeline.to_seconds(found.spans)[0] == pytest.approx((8, 13), abs=1)
+
+
+def test_the_spectrogram_is_whispers_own(dog):
+    import torch
+    from transformers import WhisperFeatureExtractor
+
+    from amr_cli.encoders.whisper import WINDOW_RMS, LogMel
+
+    extractor = WhisperFeatureExtractor.from_pretrained(fetch("openai/whisper-base"))
+    samples = read_mono(dog, RATE)[: 10 * RATE]
+    levelled = (samples - samples.mean()) * WINDOW_RMS / samples.std()
+    expected = extractor(levelled, sampling_rate=RATE, max_length=len(samples)).input_features
+    assert LogMel(extractor)(torch.tensor(samples)).numpy() == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_model_from_the_future_or_a_damaged_one(amr, model, dog, tmp_path):
+    folder = shutil.copytree(model.folder, tmp_path / "model")
+    (folder / "weights.safetensors").write_bytes(b"junk")
+    assert amr("search", dog, "dog", "--model", folder, "--engine=torch").is_one_error("damaged")
+    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
+    assert amr("search", dog, "dog", "--model", folder).is_one_error("newer amr")

@@ -1,0 +1,210 @@
+"""Training on small feature files with a planted signal, and teaching the default model."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from conftest import RATE, amr_process, command, noise, write_jsonl, write_wav
+
+RECIPE = """
+[network]
+alignment_width = 32
+width = 16
+dilations = [1, 2]
+[pretraining]
+steps = 20
+[schedule]
+steps = 100
+learning_rate = 1e-2
+validations = 2
+"""
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
+    heard, worded = rng.normal(size=(2, 4, 16))
+    audio, text = (root / "features" / "castella" / name for name in ("clap", "clap_text"))
+    audio.mkdir(parents=True)
+    text.mkdir()
+    for split, count in {"train": 60, "val": 8, "test": 15}.items():
+        lines = []
+        for vid in (f"--{split}.{number}" for number in range(count)):
+            frames = rng.normal(size=(30 + rng.integers(-1, 2), 16))
+            for sound in rng.permutation(4)[:2]:
+                start, qid = int(rng.integers(20)), f"{vid}_{sound}"
+                span = [start, start + int(rng.integers(3, 9))]
+                frames[slice(*span)] += 2.5 * heard[sound]
+                tokens = worded[sound] + 0.3 * rng.normal(size=(rng.integers(2, 6), 16))
+                np.savez(text / f"qid{qid}.npz", last_hidden_state=tokens)
+                line = {"qid": qid, "query": f"sound {sound}", "vid": vid, "duration": 30}
+                lines.append(line | {"relevant_windows": [span]})
+            np.savez(audio / f"{vid}.npz", features=frames)
+        write_jsonl(root / "castella" / f"castella_{split}_release.jsonl", lines)
+    (root / "tiny.toml").write_text(RECIPE)
+    return root
+
+
+def castella(data):
+    return "--dataset", "castella", "--data-dir", data
+
+
+def training(data, out, *changes):
+    overrides = [word for change in changes for word in ("--set", change)]
+    return "train", data / "tiny.toml", *castella(data), "--out", out, "--device", "cpu", *overrides
+
+
+@pytest.fixture(scope="module")
+def trained(data):
+    assert amr_process(*training(data, data / "model")).status == 0
+    return data / "model"
+
+
+def r1(amr, data, model, *options):
+    return amr("evaluate", *castella(data), "--model", model, "--json", *options).lines[0]["R1@0.7"]
+
+
+def test_recovers_a_planted_signal(amr, data, trained):
+    assert r1(amr, data, trained) >= 80
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["network.crf=false", "network.detr.slots=3", "schedule.steps=300"],
+        ["network.max_span=10", "network.span_content=true", "network.duration_prior=table"],
+        ["network.max_span=10", "network.duration_prior=log-normal", "network.detr.slots=3"],
+        ["loss.risk=0", "loss.touching=false", "decoding.touching=false", "decoding.pool=20"],
+    ],
+)
+def test_the_baseline_and_the_ablations_learn(amr, data, tmp_path, changes):
+    assert amr(*training(data, tmp_path, *changes)).status == 0
+    assert r1(amr, data, tmp_path) >= 70
+
+
+def test_resuming_after_a_kill_gives_the_same_run(data, trained, tmp_path):
+    with subprocess.Popen(command(*training(data, tmp_path))) as doomed:
+        while not (tmp_path / "checkpoint.safetensors").exists() and doomed.poll() is None:
+            time.sleep(0.005)
+        doomed.kill()
+    with (tmp_path / "metrics.jsonl").open("a") as log:
+        log.write('{"step": 6')
+    resumed = amr_process(*training(data, tmp_path), "--resume")
+    assert "resuming training at step 50 of 100" in resumed.err
+    for name in ("weights.safetensors", "model.json", "metrics.jsonl"):
+        assert (tmp_path / name).read_bytes() == (trained / name).read_bytes()
+
+
+def test_a_run_is_never_overwritten_or_resumed_as_another(amr, data, trained):
+    assert amr(*training(data, trained)).is_one_error("--resume")
+    assert amr(*training(data, trained, "seed=1"), "--resume").is_one_error("different recipe")
+
+
+def test_two_processes(amr, data, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    arguments = [*launch, f"--master-port={port}", *command(*training(data, tmp_path))[1:]]
+    subprocess.run(
+        [sys.executable, *arguments], check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    )
+    assert json.loads((tmp_path / "run.json").read_text())["processes"] == 2
+    assert r1(amr, data, tmp_path) >= 80
+
+
+def test_init_and_mixed_precision(amr, data, trained, tmp_path):
+    changes = "pretraining.steps=1", "schedule.steps=2", "schedule.precision=bf16"
+    outcome = amr_process(*training(data, tmp_path, *changes), "--init", trained)
+    assert outcome.status == 0 and "before training" in outcome.err
+    assert r1(amr, data, tmp_path) >= 70
+
+
+def test_a_loss_that_is_not_finite_stops_with_its_cause(amr, data, tmp_path):
+    outcome = amr(*training(data, tmp_path, "schedule.learning_rate=1e30"))
+    assert outcome.is_one_error("not finite", "learning_rate")
+
+
+def test_all_missing_features_are_listed_first(amr, data, tmp_path):
+    copy = shutil.copytree(data, tmp_path / "data")
+    gone = [copy / "features/castella/clap/--val.3.npz", next(copy.rglob("qid--train*"))]
+    for path in gone:
+        path.unlink()
+    outcome = amr(*training(copy, tmp_path / "out"))
+    assert outcome.status == 2 and all(str(path) in outcome.err for path in gone)
+    assert "amr download castella" in outcome.err and not (tmp_path / "out").exists()
+
+
+def test_a_blind_set(amr, data, trained, tmp_path):
+    test = data / "castella" / "castella_test_release.jsonl"
+    lines = [json.loads(line) for line in test.read_text().splitlines()]
+    blind = write_jsonl(tmp_path / "blind", [dict(list(line.items())[:4]) for line in lines])
+    asking = "evaluate", *castella(data), "--annotations", blind, "--model", trained
+    assert amr(*asking).is_one_error("--save-predictions")
+    assert amr(*asking, "--save-predictions", tmp_path / "p", "--save-format", "dcase").status == 0
+    assert r1(amr, data, trained, "--predictions", tmp_path / "p") == r1(amr, data, trained)
+
+
+def test_dead_ends_name_the_next_command(amr, data, trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wav = write_wav(tmp_path / "a.wav", noise(1))
+    assert amr("train").is_one_error("amr download castella", "--clips")
+    assert amr("train", "--dataset", "castella").is_one_error("amr download castella")
+    assert amr("train", "--dataset", "tut2017").is_one_error("amr evaluate --dataset tut2017")
+    assert amr("evaluate", "--dataset", "castella").is_one_error("amr download", "amr train")
+    assert amr("search", wav, "a", "--model", trained).is_one_error("no encoder", "--audio-dir")
+    assert amr("train", *castella(data), "--init", "default").is_one_error("trained on audio")
+
+
+def warble(seed):
+    """Two seconds of a sound that no bundled model has heard."""
+    rng, time = np.random.default_rng(seed), np.arange(2 * RATE) / RATE
+    pitch = rng.uniform(2800, 3200) + 900 * np.sign(np.sin(2 * np.pi * 9 * time))
+    return 0.2 * np.sin(2 * np.pi * np.cumsum(pitch) / RATE)
+
+
+def recording_with_warbles(path, seconds, starts):
+    samples = noise(seconds, seed=seconds)
+    for start in starts:
+        samples[start * RATE :][: 2 * RATE] += warble(start)
+    return write_wav(path, samples)
+
+
+@pytest.mark.parametrize("kind", ["--clips", "--labels"])
+def test_teaching_a_new_sound(amr, model, dog, tmp_path, kind):
+    folder, starts = tmp_path / "examples", range(5, 170, 17)
+    if kind == "--clips":
+        for take in range(5):
+            write_wav(folder / "Zorblax_call" / f"{take}.wav", warble(take))
+    else:
+        recording_with_warbles(folder / "night.wav", 180, starts)
+        (folder / "night.txt").write_text("".join(f"{s}\t{s + 2}\tzorblax call\n" for s in starts))
+    short = "--set", "mixtures.hours=0.1", "--set", "mixtures.validation_hours=0.03"
+    outcome = amr(
+        "train",
+        "--init",
+        "default",
+        kind,
+        folder,
+        "--out",
+        tmp_path / "m",
+        *short,
+        "--set",
+        "schedule.steps=80",
+    )
+    assert outcome.status == 0 and "before training" in outcome.err
+
+    taught = "--model", tmp_path / "m", "--engine", "torch"
+    found = amr(
+        "search", recording_with_warbles(tmp_path / "new.wav", 30, [14]), "zorblax call", *taught
+    )
+    assert (found.lines[0]["start"], found.lines[0]["end"]) == pytest.approx((14, 16), abs=0.5)
+    assert "far from" not in found.err
+    assert amr("search", dog, "zorblax call", *taught).status == 1
+    assert amr("search", dog, "dog barking", *taught).lines[0]["start"] == pytest.approx(8, abs=1)
