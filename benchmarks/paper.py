@@ -1,8 +1,8 @@
 """The paper's Tables 1 and 2 and Figure 2, on bench/mixed with the small recipe.
 
-Usage: python benchmarks/paper.py SHARED WORK [MODEL]
+Usage: python benchmarks/paper.py SHARED WORK
 
-Every row trains a fresh memory and heads for the same steps on the same batches, over MODEL's
+Every row trains a fresh memory and heads for the same steps on the same batches, over one
 frozen alignment branch, which stands in for encoders that share a text-audio space.
 It writes WORK/tables.md and WORK/figure2.png, and carries on where it stopped.
 """
@@ -27,10 +27,9 @@ from amr_cli.evaluation.inference import Inference, infer
 from amr_cli.evaluation.metrics import bootstrap_interval
 from amr_cli.evaluation.report import Report, mean_posterior, per_query, report
 from amr_cli.parallel import cores
-from amr_cli.training.inputs import cached_mixtures
 from amr_cli.training.recipe import load_recipe
 
-RATES = (1e-3, 3e-3, 9e-3)
+RATES = (0.005, 0.015, 0.045)
 THREE = (0, 1, 2)
 DETR, CAPPED = ("network.crf=false",), ("network.max_span=150",)
 VARIANTS: dict[str, tuple[Sequence[int], Sequence[str]]] = {
@@ -78,13 +77,15 @@ TABLES: dict[str, list[Row]] = {
 
 
 class Study:
-    def __init__(self, shared: Path, work: Path, init: str) -> None:
-        self.work, self.init = work, init
+    def __init__(self, shared: Path, work: Path) -> None:
+        self.work, self.init = work, work / "alignment"
         self.clips = shared / "soundbank" / "clips.csv"
         self.queries = read_annotations(shared / "bench" / "mixed" / "queries.jsonl")
-        base = Model(init, device="cpu")
+        if not (self.init / "model.json").exists():
+            amr("train", "small", "--clips", self.clips, "--out", self.init, "--resume")
+        base = Model(self.init, device="cpu")
         self.source = AudioSource(shared / "bench/mixed/audio", base.extractor, base.text_encoder)
-        self.rates = dict.fromkeys(VARIANTS, load_recipe("comparison").schedule.learning_rate)
+        self.rates = dict.fromkeys(VARIANTS, load_recipe("comparison").schedule.muon_rate)
         self.inference = cache(self._inference)
 
     def folder(self, variant: str, seed: int, rate: float | None = None) -> Path:
@@ -95,9 +96,7 @@ class Study:
         rate = rate or self.rates[variant]
         folder = self.folder(variant, seed, rate)
         if not (folder / "model.json").exists():
-            changes = settings(
-                *VARIANTS[variant][1], f"seed={seed}", f"schedule.learning_rate={rate}"
-            )
+            changes = settings(*VARIANTS[variant][1], f"seed={seed}", f"schedule.muon_rate={rate}")
             data = "--clips", self.clips, "--init", self.init, "--device", "cpu"
             amr(
                 "train",
@@ -116,7 +115,6 @@ class Study:
 
     def train_all(self) -> str:
         """The baseline's learning rate is tuned on validation; the CRF's is left as it is."""
-        cached_mixtures(self.clips, load_recipe("comparison"))
         baselines = [name for name, (_, changes) in VARIANTS.items() if DETR[0] in changes]
         runs = [(name, seed) for name, (seeds, _) in VARIANTS.items() for seed in seeds]
         with ThreadPoolExecutor(cores()) as pool:
@@ -131,7 +129,7 @@ class Study:
         rows = [(f"DETR at {rate:g}", found) for rate, found in tried.items()]
         rows.append((f"Segment marginals at {self.rates['full']:g}", self.train("full", 0)))
         cells = [(name, found["R1@0.7"], found["mAP"]) for name, found in rows]
-        return markdown(["Learning rate, on validation", "R1@0.7", "mAP"], cells)
+        return markdown(["Muon rate, on validation", "R1@0.7", "mAP"], cells)
 
     def _inference(self, variant: str, seed: int) -> Inference:
         model = Model(self.folder(variant, seed), device="cpu")
@@ -185,8 +183,8 @@ class Study:
         )
 
 
-def main(shared: Path, work: Path, init: str) -> None:
-    study = Study(shared, work, init)
+def main(shared: Path, work: Path) -> None:
+    study = Study(shared, work)
     parts = [f"On {hardware()}.\n", study.train_all()]
     parts += [f"### {title}\n\n{study.table(rows)}" for title, rows in TABLES.items()]
     text = "\n".join([*parts, study.posteriors()])
@@ -197,4 +195,4 @@ def main(shared: Path, work: Path, init: str) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3] if len(sys.argv) > 3 else "default")
+    main(*map(Path, sys.argv[1:]))

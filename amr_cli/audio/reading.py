@@ -1,15 +1,16 @@
 """Decoding any audio or video file as a stream of float samples."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 import av
 import numpy as np
 
 from amr_cli.arrays import Floats
-from amr_cli.audio.wav_header import LengthFault, length_fault
+from amr_cli.audio.wav_header import WithUnknownLength, length_fault
 from amr_cli.errors import BadAudio
 from amr_cli.limits import MAX_HOURS
 
@@ -24,13 +25,14 @@ class AudioFile:
         self.path = path
         self.name = "standard input" if path == STDIN else str(path)
         self.warnings: list[str] = []
+        self._resources = ExitStack()
         self._container = self._open()
         if not self._container.streams.audio:
-            self._container.close()
+            self._resources.close()
             raise BadAudio(f"{self.name}: has no sound track")
         self._stream = self._container.streams.audio[0]
         if self._stream.codec_context is None or not self._stream.rate:
-            self._container.close()
+            self._resources.close()
             raise BadAudio(f"{self.name}: its sound track is damaged or of an unknown kind")
         self.sample_rate: int = self._stream.rate
         self.channels: int = self._stream.channels
@@ -39,7 +41,7 @@ class AudioFile:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._container.close()
+        self._resources.close()
 
     @property
     def claimed_duration(self) -> float | None:
@@ -70,9 +72,10 @@ class AudioFile:
 
     def _open(self) -> "av.container.InputContainer":
         # With a whitelist, neither a file's name nor a playlist inside it can reach the network.
-        url, options = "pipe:0", {"protocol_whitelist": "pipe"}
+        source: str | BinaryIO
+        source, options = "pipe:0", {"protocol_whitelist": "pipe"}
         if self.path != STDIN:
-            url, options = f"file:{self.path}", {"protocol_whitelist": "file"}
+            source, options = f"file:{self.path}", {"protocol_whitelist": "file"}
             if not self.path.exists():
                 raise BadAudio(f"{self.name}: no such file")
         try:
@@ -80,9 +83,10 @@ class AudioFile:
                 if not self.path.stat().st_size:
                     raise BadAudio(f"{self.name}: the file is empty")
                 if fault := length_fault(self.path):
-                    self._warn(fault.value)
-                    options["ignore_length"] = str(int(fault != LengthFault.CUT_OFF))
-            return av.open(url, container_options=options, metadata_errors="replace")
+                    self._warn(fault.message)
+                    source = self._resources.enter_context(WithUnknownLength(self.path, fault))
+            container = av.open(source, "r", container_options=options, metadata_errors="replace")
+            return self._resources.enter_context(container)
         except (PermissionError, IsADirectoryError) as error:
             raise BadAudio(f"{self.name}: {error.strerror}") from error
         except av.FFmpegError as error:

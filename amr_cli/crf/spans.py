@@ -85,7 +85,8 @@ def _pyramid(opening: Floats, closing: Floats) -> list[Floats]:
     level = np.stack([opening, closing, opening + closing])
     levels: list[Floats] = []
     while not levels or level.shape[1] > 1:
-        level = np.pad(level, [(0, 0), (0, level.shape[1] % 2)], constant_values=-np.inf)
+        if level.shape[1] % 2:
+            level = np.hstack([level, np.full((3, 1), -np.inf)])
         levels.append(level)
         left, right = level[:, ::2], level[:, 1::2]
         level = np.maximum(left, right)

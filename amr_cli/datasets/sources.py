@@ -4,6 +4,7 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -23,6 +24,7 @@ from amr_cli.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
+MEMORY_BYTES = 2 * 10**9
 FEATURE_FILE_RATE = 1
 FEATURE_FILE_TOKENS = 32
 
@@ -65,7 +67,9 @@ class AudioSource:
                 self._files[name].add(path)
         self._files.update({path.relative_to(folder).as_posix(): {path} for path in files})
         self.encode_text = lru_cache(maxsize=30_000)(text_encoder.encode)
-        self._recording = lru_cache(maxsize=128)(self._load)
+        self._held: dict[str, Recording] = {}
+        self._room = MEMORY_BYTES
+        self._recording = lru_cache(maxsize=16)(self._load)
 
     def prepare(self, annotations: Sequence[Annotation]) -> None:
         vids = list(dict.fromkeys(annotation.vid for annotation in annotations))
@@ -89,8 +93,15 @@ class AudioSource:
         return self.encode_text(annotation.query)
 
     def _load(self, vid: str) -> Recording:
+        """As many as fit are copied into memory; the rest are mapped from the cache each time."""
+        if vid in self._held:
+            return self._held[vid]
         (path,) = self._files[vid]
-        return self._extractor.recording(path, Selection(), show_progress=False)
+        recording = self._extractor.recording(path, Selection(), show_progress=False)
+        if recording.frames.nbytes <= self._room:
+            self._room -= recording.frames.nbytes
+            self._held[vid] = replace(recording, frames=recording.frames.copy())
+        return recording
 
 
 class FeatureFiles:

@@ -14,7 +14,7 @@ from amr_cli.errors import AmrError
 from amr_cli.files import atomic
 
 REPERTOIRE = "sounds.safetensors"
-FAMILIAR_COSINE = 0.5
+FAMILIAR_COSINE = 0.55  # About one in twenty of the held-out wordings of known sounds falls below.
 
 
 @dataclass(frozen=True)

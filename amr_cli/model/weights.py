@@ -14,7 +14,9 @@ from amr_cli.network.network import Network
 def build_network(manifest: Manifest) -> Network:
     if manifest.network is None:
         raise AmrError("this model has no trained network")
-    return Network(manifest.audio_width, manifest.text_width, manifest.network)
+    return Network(
+        manifest.audio_width, manifest.text_width, len(manifest.sounds), manifest.network
+    )
 
 
 def load_network(folder: Path, manifest: Manifest) -> Network:

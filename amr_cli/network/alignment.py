@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from amr_cli.network.layers import LocalBlock, perceptron
+from amr_cli.network.lexicon import Lexicon
 from amr_cli.network.settings import NetworkSettings
 
 
@@ -37,6 +38,8 @@ class FrameTower(nn.Module):
 
 
 class CaptionTower(nn.Module):
+    """For free captions, which name no sounds for a lexicon."""
+
     def __init__(self, text_width: int, width: int) -> None:
         super().__init__()
         self.direct = nn.Linear(text_width, width)
@@ -49,12 +52,15 @@ class CaptionTower(nn.Module):
 
 
 class Alignment(nn.Module):
-    def __init__(self, audio_width: int, text_width: int, settings: NetworkSettings) -> None:
+    def __init__(
+        self, audio_width: int, text_width: int, sounds: int, settings: NetworkSettings
+    ) -> None:
         super().__init__()
         self.frames = FrameTower(audio_width, settings)
-        self.captions = CaptionTower(text_width, settings.alignment_width)
+        widths = text_width, settings.alignment_width
+        self.captions = Lexicon(*widths, sounds) if settings.lexicon else CaptionTower(*widths)
         # Nearly every caption is false of a frame, so the logits start well below zero.
-        self.log_scale = nn.Parameter(torch.tensor(math.log(12.0)))
+        self.log_scale = nn.Parameter(torch.tensor(math.log(20.0)))
         self.bias = nn.Parameter(torch.tensor(-6.0))
 
     def logits(self, cosines: Tensor) -> Tensor:

@@ -24,10 +24,12 @@ class Reading(NamedTuple):
 
 
 class Network(nn.Module):
-    def __init__(self, audio_width: int, text_width: int, settings: NetworkSettings) -> None:
+    def __init__(
+        self, audio_width: int, text_width: int, sounds: int, settings: NetworkSettings
+    ) -> None:
         super().__init__()
         self.settings = settings
-        self.alignment = Alignment(audio_width, text_width, settings)
+        self.alignment = Alignment(audio_width, text_width, sounds, settings)
         self.memory = MemoryEncoder(text_width, settings)
         self.segmental = SegmentalHead(text_width, settings) if settings.crf else None
         self.detr = settings.detr and DetrBranch(settings.width, settings.heads, settings.detr)

@@ -19,6 +19,8 @@ class DetrSettings(Settings):
 class NetworkSettings(Settings):
     alignment_width: PositiveInt = 256
     alignment_dilations: tuple[PositiveInt, ...] = (1, 2)
+    lexicon: bool = False
+    """Align captions through the training data's named sounds, instead of a perceptron."""
     width: PositiveInt = 96
     """Of the memory."""
     heads: PositiveInt = 4

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.random import Generator
@@ -40,6 +41,11 @@ class Batch:
 def sounds_of(annotation: Annotation) -> tuple[str, ...]:
     """A free caption stands for a sound of its own."""
     return annotation.sounds or (tidy(annotation.query),)
+
+
+@lru_cache(maxsize=2)
+def _order(seed: int, epoch: int, count: int) -> Ints:
+    return np.random.default_rng([seed, 0, epoch]).permutation(count)
 
 
 class Batches:
@@ -95,8 +101,7 @@ class Batches:
 
     def _piece(self, index: int) -> list[Annotation]:
         epoch, place = divmod(index, len(self._pieces))
-        order = np.random.default_rng([self.seed, 0, epoch]).permutation(len(self._pieces))
-        return self._pieces[int(order[place])]
+        return self._pieces[int(_order(self.seed, epoch, len(self._pieces))[place])]
 
     def _crop(self, asked: Sequence[Annotation], rng: Generator) -> tuple[Floats, Timeline]:
         recording = self._source.recording(asked[0])

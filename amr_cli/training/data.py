@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from amr_cli.arrays import Floats
 from amr_cli.datasets.annotations import Annotation, Repairs, repair, require_labels
 from amr_cli.datasets.sources import Source
 from amr_cli.datasets.vocabulary import Vocabulary
@@ -25,6 +28,11 @@ class TrainingData:
     vocabulary: Vocabulary
     encoders: EncoderPair | None
     """None for feature files."""
+
+    def sentences(self, texts: Sequence[str]) -> Floats:
+        """The sum of each text's token states: (texts, text_width)."""
+        asked = (self.train[0].model_copy(update={"query": text}) for text in texts)
+        return np.stack([self.source.tokens(item).sum(0) for item in asked])
 
     @cached_property
     def sounds(self) -> list[str]:

@@ -1,7 +1,6 @@
 """Keeping the best network of a run as a model that can search."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +18,6 @@ from amr_cli.training.validation import summary, validate
 
 log = logging.getLogger(__name__)
 
-CAPTIONS_A_SOUND = 8
 SAMPLED_BATCHES = 50
 FRAMES_A_BATCH = 60
 
@@ -55,10 +53,9 @@ class Keeper:
         worded = [
             (self.manifest.sounds.index(name), text)
             for name in data.sounds
-            for text in _spread([name, *data.vocabulary.own_captions(name)], CAPTIONS_A_SOUND)
+            for text in (name, *data.vocabulary.own_captions(name))
         ]
-        asked = (data.train[0].model_copy(update={"query": text}) for _, text in worded)
-        captions = unit_rows(np.stack([data.source.tokens(item).sum(0) for item in asked]))
+        captions = unit_rows(data.sentences([text for _, text in worded]))
         owners = np.array([owner for owner, _ in worded])
         if old:
             captions, owners = np.vstack([old.captions, captions]), np.append(old.owners, owners)
@@ -73,7 +70,3 @@ class Keeper:
             embeddings = network.alignment.frames(frames, mask)[1][mask].cpu().numpy()
             sampled.append(rng.permutation(embeddings)[:FRAMES_A_BATCH])
         return np.concatenate(sampled)
-
-
-def _spread(texts: Sequence[str], count: int) -> Sequence[str]:
-    return texts[:: -(-len(texts) // count)]

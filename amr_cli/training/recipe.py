@@ -54,6 +54,8 @@ class Optimisation(Settings):
     """At most this many of each recording's queries a step."""
     crop_frames: PositiveInt = 300
     learning_rate: PositiveFloat = 2e-3
+    muon_rate: NonNegativeFloat = 0.0
+    """If above zero, matrices are trained by Muon at this rate instead of by AdamW."""
     weight_decay: NonNegativeFloat = 0.05
     clip_norm: PositiveFloat = 2.0
     average: float = Field(0.99, ge=0, lt=1)
@@ -77,7 +79,7 @@ class Recipe(Settings):
     encoders: EncoderPair = EncoderPair()
     network: NetworkSettings = NetworkSettings()
     loss: LossSettings = LossSettings()
-    pretraining: Optimisation | None = None
+    pretraining: Optimisation | Literal[False] = False
     """A first stage, for the alignment branch alone."""
     schedule: Schedule = Schedule()
     decoding: DecodingSettings = DecodingSettings()

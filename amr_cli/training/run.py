@@ -52,7 +52,7 @@ def run_training(
 
     natural = [item for item in data.train if not item.packed] or data.train
     batches = batches_of(natural, schedule, loss.captions if loss.alignment else 0)
-    network = starting_network(manifest, init, batches, schedule.fresh)
+    network = starting_network(manifest, data, batches, init, schedule.fresh)
     rehearsal = Rehearsal(known, network.alignment) if known and loss.rehearsal else None
     if accelerator.is_main_process:
         folder.begin(
@@ -83,6 +83,11 @@ def _manifest(recipe: Recipe, data: TrainingData, init: Model | None) -> Manifes
         raise AmrError("decoding.decoder is detr, but the recipe has no [network.detr]")
     # Free captions teach sounds that have no name, and then no list would be honest.
     named = all(item.sounds for item in data.train) and (not init or bool(init.manifest.sounds))
+    if network.lexicon and not named:
+        raise AmrError(
+            "network.lexicon needs `sounds` in every annotation; for free captions, "
+            "add --set network.lexicon=false"
+        )
     sounds = dict.fromkeys([*(init.manifest.sounds if init else ()), *data.sounds])
     return Manifest(
         encoders=data.encoders,

@@ -4,27 +4,36 @@ import logging
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from amr_cli.errors import AmrError
 from amr_cli.model.manifest import Manifest
 from amr_cli.model.model import Model
 from amr_cli.model.weights import build_network, load_network
+from amr_cli.network.lexicon import Lexicon
 from amr_cli.network.network import Network
 from amr_cli.training.batches import Batches
+from amr_cli.training.data import TrainingData
 
 log = logging.getLogger(__name__)
 
 BATCHES_FOR_STATISTICS = 12
+ONE_ROW_A_SOUND = ("alignment.captions.centroids", "alignment.captions.vectors")
 
 
 def starting_network(
-    manifest: Manifest, init: Model | None, batches: Batches, fresh: tuple[str, ...]
+    manifest: Manifest,
+    data: TrainingData,
+    batches: Batches,
+    init: Model | None,
+    fresh: tuple[str, ...],
 ) -> Network:
     torch.manual_seed(batches.seed)
     network = build_network(manifest)
     _standardise(network, batches)
-    if init:
-        _inherit(network, init, fresh)
+    known = _inherit(network, init, fresh) if init else 0
+    if isinstance(lexicon := network.alignment.captions, Lexicon):
+        _fill_lexicon(lexicon, manifest.sounds, known, data)
     return network
 
 
@@ -50,7 +59,8 @@ def _standardise(network: Network, batches: Batches) -> None:
     tower.mean.copy_(frames.mean(0))
 
 
-def _inherit(network: Network, init: Model, fresh: tuple[str, ...]) -> None:
+def _inherit(network: Network, init: Model, fresh: tuple[str, ...]) -> int:
+    """Returns how many of the lexicon's sounds came with the weights."""
     if init.folder is None:
         raise AmrError(f"--init {init.name}: has no trained network; use the recipe `clap` instead")
     own = network.state_dict()
@@ -59,11 +69,29 @@ def _inherit(network: Network, init: Model, fresh: tuple[str, ...]) -> None:
         for name, tensor in load_network(init.folder, init.manifest).state_dict().items()
         if name in own and not name.startswith(fresh)
     }
-    if misfits := [name for name in inherited if inherited[name].shape != own[name].shape]:
-        raise AmrError(
-            f"--init {init.name}: its {misfits[0]} has another shape than this run needs; "
-            "use the same features and [network], or list that part in schedule.fresh"
-        )
+    for name, tensor in inherited.items():
+        target = own[name][: len(tensor)] if name in ONE_ROW_A_SOUND else own[name]
+        if target.shape != tensor.shape:
+            raise AmrError(
+                f"--init {init.name}: its {name} has another shape than this run needs; "
+                "use the same features and [network], or list that part in schedule.fresh"
+            )
+        target.copy_(tensor)
     if new := {name.split(".")[0] for name in own.keys() - inherited.keys()}:
         log.info("starting afresh in: %s", ", ".join(sorted(new)))
-    network.load_state_dict(inherited, strict=False)
+    return len(inherited.get(ONE_ROW_A_SOUND[0], ()))
+
+
+def _fill_lexicon(
+    lexicon: Lexicon, sounds: tuple[str, ...], known: int, data: TrainingData
+) -> None:
+    def sentences(name: str) -> Tensor:
+        return torch.from_numpy(data.sentences(data.vocabulary.training_wordings(name)))
+
+    if not known:
+        return lexicon.fit([sentences(name) for name in sounds])
+    for row in range(known, len(sounds)):
+        lexicon.add(row, sentences(sounds[row]))
+    # Adam would blow the faint gradients of the other sounds up into full steps.
+    taught = torch.tensor([name in data.sounds for name in sounds])[:, None]
+    lexicon.vectors.register_hook(lambda gradient: gradient * taught.to(gradient.device))

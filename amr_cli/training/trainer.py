@@ -5,7 +5,6 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ from amr_cli.network.network import Network
 from amr_cli.progress import progress
 from amr_cli.training.batches import Batches
 from amr_cli.training.objective import AlignmentObjective
+from amr_cli.training.optimiser import Optimiser
 from amr_cli.training.run_folder import Checkpoint, RunFolder
 
 log = logging.getLogger(__name__)
@@ -43,13 +43,8 @@ class Trainer:
         self._network = objective.to(accelerator.device).network
         self._averaged = copy.deepcopy(self._network).requires_grad_(False)
         self._trained = [weight for weight in self._network.parameters() if weight.requires_grad]
-        groups: list[dict[str, Any]] = [
-            {"params": [w for w in self._trained if w.ndim > 1]},
-            {"params": [w for w in self._trained if w.ndim <= 1], "weight_decay": 0.0},
-        ]
-        optimiser = torch.optim.AdamW(
-            groups, betas=(0.9, 0.98), weight_decay=self._schedule.weight_decay, fused=True
-        )
+        rates = self._schedule.learning_rate, self._schedule.muon_rate
+        optimiser = Optimiser(self._trained, *rates, self._schedule.weight_decay)
         self._objective, self._optimiser = accelerator.prepare(objective, optimiser)
         self._steps = batches.steps(accelerator.num_processes)
         self._step, self._best = 0, -math.inf
@@ -95,8 +90,7 @@ class Trainer:
         torch.manual_seed(np.random.default_rng([self._batches.seed, 2, number]).integers(2**32))
         batch = self._batches.draw(number)
         self._objective.train()
-        for group in self._optimiser.param_groups:
-            group["lr"] = schedule.learning_rate * self._rate_factor()
+        self._optimiser.optimizer.scale_rates(self._rate_factor())
 
         losses: dict[str, Tensor] = self._objective(batch)
         values = {name: round(loss.item(), 5) for name, loss in losses.items()}

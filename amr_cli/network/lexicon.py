@@ -1,0 +1,56 @@
+"""Captions as mixtures of known sounds, for a model whose sounds all have names."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+SHRINKAGE = 0.3
+SHARPNESS = 22.0
+
+
+class Lexicon(nn.Module):
+    """Each sound has a free vector, and a caption takes those of the sounds it is worded like.
+
+    The wording is settled in closed form, so training is left only the sounds to learn. A network
+    that must learn both from a few hundred sounds learns each more slowly.
+    """
+
+    centre: Tensor
+    whitening: Tensor
+    centroids: Tensor
+
+    def __init__(self, text_width: int, width: int, sounds: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(text_width))
+        self.register_buffer("whitening", torch.eye(text_width))
+        self.register_buffer("centroids", torch.zeros(sounds, text_width))
+        self.vectors = nn.Parameter(0.03 * torch.randn(sounds, width))
+
+    def forward(self, sentences: Tensor) -> Tensor:
+        """Sums of token states (C, text_width) -> unit vectors (C, width)."""
+        shares = (SHARPNESS * self._whiten(sentences) @ self.centroids.T).softmax(-1)
+        return functional.normalize(shares @ functional.normalize(self.vectors, dim=-1), dim=-1)
+
+    @torch.no_grad()
+    def fit(self, wordings: list[Tensor]) -> None:
+        """From each sound's sentences. Whitening mutes the ways in which one sound's wordings vary."""
+        groups = [functional.normalize(sentences, dim=-1) for sentences in wordings]
+        scatter = torch.cat([group - group.mean(0) for group in groups])
+        variances, directions = torch.linalg.eigh(scatter.T @ scatter)
+        shrunk = variances / variances.mean() + SHRINKAGE
+        self.centre.copy_(torch.cat(groups).mean(0))
+        self.whitening.copy_(directions / shrunk.sqrt() @ directions.T)
+        self.centroids.copy_(torch.stack([self._centroid(group) for group in groups]))
+
+    @torch.no_grad()
+    def add(self, row: int, sentences: Tensor) -> None:
+        """A further sound, which starts as whatever its words meant before."""
+        self.vectors[row] = self.forward(sentences).mean(0) * self.vectors[0].norm()
+        self.centroids[row] = self._centroid(sentences)
+
+    def _whiten(self, sentences: Tensor) -> Tensor:
+        centred = functional.normalize(sentences, dim=-1) - self.centre
+        return functional.normalize(centred @ self.whitening, dim=-1)
+
+    def _centroid(self, sentences: Tensor) -> Tensor:
+        return functional.normalize(self._whiten(sentences).mean(0), dim=0)
