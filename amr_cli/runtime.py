@@ -43,10 +43,10 @@ class Runtime:
         # Asking torch takes seconds, so it is asked only where NVIDIA's driver is present.
         return not os.path.exists("/proc/driver/nvidia") or self.torch_device() == "cpu"
 
-    def graphs(self, what: str, identity: str, build: Callable[[Path], object]) -> Path | None:
+    def graphs(self, what: str, source: str, identity: str, build: Callable[[Path], object]) -> Path | None:
         """The prepared folder of one part of a model, or None if torch has to run that part."""
         try:
-            return prepare(what, identity, build) if self.fast else None
+            return prepare(what, source, identity, build) if self.fast else None
         except OSError as error:
             log.warning("cannot keep the fast %s (%s); using torch", what, error.strerror or error)
             return None
@@ -63,7 +63,7 @@ class Runtime:
             export_audio_encoder(spec, folder, int8=True)
 
         identity = f"{spec.identity()}-int8"
-        if folder := self.graphs("audio encoder", identity, build):
+        if folder := self.graphs("audio encoder", spec.source, identity, build):
             return ExportedAudioEncoder(folder, spec, identity)
         from amr_cli.encoders.whisper import WhisperEncoder
 
@@ -80,7 +80,7 @@ class Runtime:
 
             export_text_encoder(spec, folder, int8=True)
 
-        if folder := self.graphs("text encoder", f"{spec.identity()}-int8", build):
+        if folder := self.graphs("text encoder", spec.source, f"{spec.identity()}-int8", build):
             return ExportedTextEncoder(folder)
         from amr_cli.encoders.sentence import SentenceEncoder
 

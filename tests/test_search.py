@@ -11,6 +11,7 @@ import pytest
 from conftest import RATE, amr_process, command, is_the_bark, noise, write_wav
 
 from amr_cli import AmrError, Model
+from amr_cli.arrays import logit
 from amr_cli.audio.reading import read_mono
 from amr_cli.encoders.hub import fetch
 from amr_cli.moments.decoders import DecodingSettings, decode
@@ -193,7 +194,9 @@ def test_the_sample_holds_a_siren(amr, model, tmp_path):
 def test_similarity_potentials_on_real_frame_scores(model, dog):
     recording = model.encode(dog)
     (evidence,) = model.evidence(recording, ["dog barking"], model.decoding())
-    found = decode(Evidence.from_similarity(evidence.alignment), DecodingSettings(), 1)
+    # These scores were trained on rare events, so even odds lie at the model's own threshold.
+    log_odds = evidence.alignment - logit(model.decoding().frame_threshold)
+    found = decode(Evidence.from_similarity(log_odds), DecodingSettings(), 1)
     assert recording.timeline.to_seconds(found.spans)[0] == pytest.approx((8, 13), abs=1)
 
 

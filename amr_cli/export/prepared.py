@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from amr_cli.encoders.hub import fetch
 from amr_cli.files import atomic, cache_folder
 
 log = logging.getLogger(__name__)
@@ -12,15 +13,12 @@ log = logging.getLogger(__name__)
 GRAPH_VERSION = 1
 
 
-def prepared_folder() -> Path:
-    return cache_folder() / "graphs"
-
-
-def prepare(what: str, identity: str, build: Callable[[Path], object]) -> Path:
-    """The folder that `build` fills, built unless it is there. Raises OSError without room."""
-    folder = prepared_folder() / f"{identity}-{GRAPH_VERSION}"
+def prepare(what: str, source: str, identity: str, build: Callable[[Path], object]) -> Path:
+    """The folder that `build` fills from `source`'s weights. Raises OSError without room."""
+    folder = cache_folder() / "graphs" / f"{identity}-{GRAPH_VERSION}"
     if folder.is_dir():
         return folder
+    fetch(source)  # If they cannot be had, that is all there is to say.
     try:
         with atomic(folder) as scratch:
             scratch.mkdir()

@@ -165,7 +165,7 @@ class Model:
         # A model for feature files is evaluated once, which would not repay preparing it.
         if self.manifest.encoders and self.encoders.audio.kind != "clap":
             identity = digest(fingerprint(folder / WEIGHTS), self.manifest.network)
-            if graphs := self.runtime.graphs("head", identity, build):
+            if graphs := self.runtime.graphs("head", str(folder), identity, build):
                 return ExportedHead(graphs, self.manifest)
         return self._torch_head
 

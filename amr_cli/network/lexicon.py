@@ -33,7 +33,7 @@ class Lexicon(nn.Module):
 
     @torch.no_grad()
     def fit(self, wordings: list[Tensor]) -> None:
-        """From each sound's sentences. Whitening mutes the ways in which one sound's wordings vary."""
+        """From each sound's sentences. Whitening mutes what varies among one sound's wordings."""
         groups = [functional.normalize(sentences, dim=-1) for sentences in wordings]
         scatter = torch.cat([group - group.mean(0) for group in groups])
         variances, directions = torch.linalg.eigh(scatter.T @ scatter)

@@ -56,7 +56,7 @@ def _raven(results: Results) -> str:
     rows: list[Sequence[object]] = []
     for file, offset in zip(files, offsets, strict=False):
         with AudioFile(file.path) as audio:
-            band = 0, audio.sample_rate / 2
+            band = 0.0, audio.sample_rate / 2
         path = "" if file.name == "-" else one_line(str(file.path.absolute()))
         for moment in _in_time_order(results):
             if moment.file == file.name:
