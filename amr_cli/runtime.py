@@ -43,7 +43,9 @@ class Runtime:
         # Asking torch takes seconds, so it is asked only where NVIDIA's driver is present.
         return not os.path.exists("/proc/driver/nvidia") or self.torch_device() == "cpu"
 
-    def graphs(self, what: str, source: str, identity: str, build: Callable[[Path], object]) -> Path | None:
+    def graphs(
+        self, what: str, source: str, identity: str, build: Callable[[Path], object]
+    ) -> Path | None:
         """The prepared folder of one part of a model, or None if torch has to run that part."""
         try:
             return prepare(what, source, identity, build) if self.fast else None

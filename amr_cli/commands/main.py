@@ -1,5 +1,6 @@
 """The `amr` program: its commands, its messages and its exit status."""
 
+import io
 import logging
 import os
 import sys
@@ -83,4 +84,6 @@ def _describe(error: Exception) -> str:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

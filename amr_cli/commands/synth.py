@@ -47,7 +47,8 @@ def synth(
     vocabulary = settings.read_vocabulary().or_labels(clip.label for clip in found)
     synthesise(vocabulary.name_clips(found), vocabulary, settings.mixtures, out)
     log.info(
-        "next: amr train --annotations %s --validation %s --audio-dir %s --out MODEL",
+        "next: amr train %s --annotations %s --validation %s --audio-dir %s --out MODEL",
+        recipe or "base",
         *(out / name for name in ("train.jsonl", "validation.jsonl", "audio")),
     )
 

@@ -21,7 +21,7 @@ def fetch(source: str) -> Path:
         cached = hub.try_to_load_from_cache(source, "config.json")
         if isinstance(cached, str) and _has_weights(Path(cached).parent):
             return Path(cached).parent
-        listed = hub.list_repo_files(source)
+        listed = [file.rfilename for file in hub.model_info(source).siblings or ()]
         weights = next(name for name in WEIGHT_FILES if name in listed)
         log.info("downloading %s, once", source)
         # The weights go last, so that finding them in the cache means that all is there.

@@ -15,12 +15,15 @@ from amr_cli.timeline import clock
 LEVELS = "·▁▂▃▄▅▆▇█"
 PLAIN_LEVELS = "..::-==##"
 TIMELINE_WIDTH = 60
+TIMES_WIDTH = 16
+NAME_WIDTH = 20
 MOST_TIMELINES = 5
 
 
 def show(results: Results, console: Console) -> None:
     levels = PLAIN_LEVELS if console.options.ascii_only else LEVELS
-    width = max(min(TIMELINE_WIDTH, console.width - 20), 10)
+    margin = TIMES_WIDTH + NAME_WIDTH * (len(results.files) > 1)
+    width = max(min(TIMELINE_WIDTH, console.width - margin), 10)
     for number, query in enumerate(filter(results.of, results.queries)):
         if number:
             console.print()
@@ -40,7 +43,7 @@ def _parts(results: Results, query: str, levels: str, width: int) -> Iterator[Re
     yield Text(one_line(query), style="bold")
     for file in results.files_with_hits(query)[:MOST_TIMELINES]:
         line = _timeline(file, results.curves[file.name, query], levels, width)
-        yield line.append(f"  {one_line(file.name)}" * several)
+        yield line.append(f"  {one_line(file.path.name)}" * several)
 
     table = Table(box=None, pad_edge=False, header_style="dim")
     for heading in ("#", "start", "end", "length", "confidence"):
