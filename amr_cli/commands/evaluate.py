@@ -55,7 +55,8 @@ def evaluate(
     """Score a model or a predictions file, as the official scorer does."""
     benchmark = DATASETS[dataset] if dataset else None
     options.check_picture(plot)
-    options.check_outputs([save_predictions, plot], overwrite, annotations or ())
+    inputs = filter(None, [*(annotations or ()), predictions])
+    options.check_outputs([save_predictions, plot], overwrite, inputs)
     if predictions:
         queries = _queries(annotations, benchmark, data_dir, split)
         found = {"predictions": read_predictions(predictions, queries)}
@@ -113,13 +114,10 @@ def _require_compatible(
 ) -> None:
     if benchmark and not audio_dir and model.manifest.encoders:
         where = f"--data-dir {data_dir}"
-        fetch = "" if benchmark.feature_folder(data_dir).is_dir() else benchmark.name
+        needed = dict.fromkeys([DATASETS["castella"], benchmark])
+        missing = [item.name for item in needed if not item.feature_folder(data_dir).is_dir()]
         steps = [
-            *(
-                f"amr download {name} {where}"
-                for name in dict.fromkeys([fetch, "castella"])
-                if fetch
-            ),
+            *(f"amr download {name} {where}" for name in missing),
             f"amr train --dataset castella {where} --out runs/castella",
             f"amr evaluate --dataset {benchmark.name} {where} --model runs/castella",
         ]
