@@ -1,6 +1,5 @@
 """The `amr` program: its commands, its messages and its exit status."""
 
-import io
 import logging
 import os
 import sys
@@ -24,7 +23,6 @@ from amr_cli.output.results import one_line
 log = logging.getLogger("amr_cli")
 
 ERROR = 2
-INTERRUPTED = 130
 
 app = typer.Typer(rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (search, index, models, cache, train, evaluate, synth, download, export):
@@ -64,8 +62,6 @@ def run(arguments: list[str]) -> int:
     log.setLevel(logging.INFO)
     try:
         return typer.main.get_command(app).main(arguments, "amr", standalone_mode=False) or 0
-    except (KeyboardInterrupt, typer.Abort):
-        return INTERRUPTED
     except Exception as error:
         if os.environ.get("AMR_DEBUG"):
             raise
@@ -81,9 +77,3 @@ def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return f"unexpected {type(error).__name__}: {error}; AMR_DEBUG=1 shows where"
-
-
-def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))

@@ -16,6 +16,8 @@ def fetch(source: str) -> Path:
         return Path(source)
 
     import huggingface_hub as hub
+    from huggingface_hub.constants import HF_HUB_DISABLE_PROGRESS_BARS
+    from huggingface_hub.utils.tqdm import enable_progress_bars
 
     try:
         cached = hub.try_to_load_from_cache(source, "config.json")
@@ -24,6 +26,8 @@ def fetch(source: str) -> Path:
         listed = [file.rfilename for file in hub.model_info(source).siblings or ()]
         weights = next(name for name in WEIGHT_FILES if name in listed)
         log.info("downloading %s, once", source)
+        if not HF_HUB_DISABLE_PROGRESS_BARS:
+            enable_progress_bars()  # Quieting transformers turns the hub's off too.
         # The weights go last, so that finding them in the cache means that all is there.
         hub.snapshot_download(source, allow_patterns=["*.json", "*.txt"])
         return Path(hub.hf_hub_download(source, weights)).parent
