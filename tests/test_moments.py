@@ -3,12 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from amr_cli import AmrError
+from amr_cli import AmrError, Moment
 from amr_cli.arrays import sigmoid
 from amr_cli.crf.potentials import Potentials
 from amr_cli.moments.confidence import balanced_threshold, fit_weights
 from amr_cli.moments.decoders import DecodingSettings, decode
 from amr_cli.moments.evidence import Evidence
+from amr_cli.moments.moment import select
 from amr_cli.timeline import Timeline, clock, parse_time
 
 
@@ -25,6 +26,20 @@ def test_similarity_bridges_a_dip_and_ignores_a_blip():
     log_odds[10:30], log_odds[20], log_odds[45] = 3, -1, 1
     found = decode(Evidence.from_similarity(log_odds), DecodingSettings(decoder="viterbi"), 10)
     assert found.spans.tolist() == [[10, 30]]
+
+
+def test_one_sound_is_reported_once():
+    rows = [
+        ("a", 5, 9, 0.9),
+        ("a", 7, 8, 0.5),
+        ("b", 7, 8, 0.5),
+        ("a", 9, 10, 0.4),
+        ("a", 0, 1, 0.1),
+    ]
+    moments = [Moment(file, "q", 0, start, end, 0, chance) for file, start, end, chance in rows]
+    kept = [(m.rank, m.file, m.start) for m in select(moments, 0.2, None)]
+    assert kept == [(1, "a", 5), (2, "b", 7), (3, "a", 9)]
+    assert len(select(moments, 0, 4)) == 4
 
 
 def test_calibration_recovers_known_weights():

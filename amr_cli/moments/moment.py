@@ -1,12 +1,16 @@
 """What a search returns."""
 
-from collections.abc import Iterable
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from amr_cli.features.recording import Recording
 from amr_cli.moments.confidence import Calibration, cues
 from amr_cli.moments.decoders import DecodingSettings, decode
 from amr_cli.moments.evidence import Evidence
+from amr_cli.timeline import Span
 
 STANDARD_COUNT = 10
 CANDIDATES_PER_EXPECTED_MOMENT = 6
@@ -53,6 +57,19 @@ def find_moments(
 
 
 def select(moments: Iterable[Moment], min_confidence: float, count: int | None) -> list[Moment]:
-    """The first `count` that are confident enough, ranked afresh."""
-    kept = [moment for moment in moments if moment.confidence >= min_confidence][:count]
-    return [replace(moment, rank=rank) for rank, moment in enumerate(kept, start=1)]
+    """The first `count` that are confident enough, ranked afresh. At 0, nothing is filtered."""
+    if min_confidence:
+        moments = _apart(moment for moment in moments if moment.confidence >= min_confidence)
+    return [replace(moment, rank=rank) for rank, moment in enumerate(islice(moments, count), 1)]
+
+
+def _apart(moments: Iterable[Moment]) -> Iterator[Moment]:
+    """A span that overlaps a better one is another reading of the same sound, not a second."""
+    taken: dict[str, list[Span]] = defaultdict(list)
+    for moment in moments:
+        spans = taken[moment.file]
+        place = bisect(spans, (moment.start, moment.end))
+        beside = spans[max(place - 1, 0) : place + 1]
+        if not any(start < moment.end and moment.start < end for start, end in beside):
+            spans.insert(place, (moment.start, moment.end))
+            yield moment

@@ -27,7 +27,11 @@ def validate(
     if recalibrate:
         calibration = calibrate(annotations, inference.answers[decoder])
     predictions = inference.predictions(decoder, annotations, calibration)
-    return report(annotations, predictions, calibration.min_confidence), calibration
+    figures = report(annotations, predictions, calibration.min_confidence)
+    # With one sound to teach, any model ranks the only event first; it just is not sure of it.
+    pairs = zip(annotations, predictions, strict=True)
+    tops = [max(found.confidences or [0]) for item, found in pairs if item.spans]
+    return figures | {"mean_confidence": round(float(np.mean(tops)), 3)}, calibration
 
 
 def calibrate(annotations: Sequence[Annotation], answers: Mapping[str, Answer]) -> Calibration:
@@ -46,6 +50,7 @@ def calibrate(annotations: Sequence[Annotation], answers: Mapping[str, Answer]) 
 
 def summary(figures: Report) -> str:
     parts = [f"{name} {figures[name]:.1f}" for name in ("R1@0.5", "R1@0.7", "mAP")]
+    parts.append(f"confidence {figures['mean_confidence']:.2f}")
     if "presence" in figures:
         parts.append(f"presence AUC {figures['presence']['auc']:.3f}")
     return ", ".join(parts)
