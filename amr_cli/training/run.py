@@ -1,5 +1,8 @@
 """A training run from start to finish."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
@@ -31,6 +34,17 @@ def make_accelerator(recipe: Recipe, device: str) -> Accelerator:
     )
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Tiny marginals make them, and processors crawl on them. The mode outlives a call."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def run_training(
     recipe: Recipe,
     data: TrainingData,
@@ -39,7 +53,6 @@ def run_training(
     accelerator: Accelerator,
 ) -> None:
     """Leaves the best model in the folder, going on from its checkpoint if it has one."""
-    torch.set_flush_denormal(True)
     with accelerator.main_process_first():
         data.source.prepare([*data.train, *data.validation])
     known = Repertoire.read(init.folder) if init and init.folder else None
