@@ -14,7 +14,7 @@ from amr_cli.features.extraction import Extractor, Selection
 from amr_cli.features.recording import Recording
 from amr_cli.model.model import Model
 from amr_cli.moments.decoders import DecodingSettings
-from amr_cli.moments.moment import Moment, find_moments, select
+from amr_cli.moments.moment import Moment, best, confident, find_moments
 from amr_cli.output.results import Results, SearchedFile
 from amr_cli.progress import progress
 
@@ -59,10 +59,9 @@ class Search:
             # Scores are the decoder's own within a file; only confidence compares across files.
             if len(files) > 1:
                 found.sort(key=lambda moment: -moment.confidence)
-            kept = select(found, self.min_confidence, self.top_k)
-            results.moments += kept
-            if found and not kept:
-                results.near_misses[query] = max(found, key=lambda moment: moment.confidence)
+            results.moments += best(found, self.top_k)
+            if found:
+                results.near_misses.pop(query, None)
         return results
 
     def _search(
@@ -72,9 +71,12 @@ class Search:
         every_evidence = self.model.evidence(recording, self.queries, self.decoding)
         for query, evidence in zip(self.queries, every_evidence, strict=True):
             found = find_moments(recording, query, evidence, self.decoding, calibration, self.top_k)
-            confident = select(found, self.min_confidence, None)
-            candidates[query] += confident or sorted(found, key=lambda m: -m.confidence)[:1]
+            kept = confident(found, self.min_confidence)
+            candidates[query] += kept
+            if found:
+                rivals = [results.near_misses.get(query, found[0]), *found]
+                results.near_misses[query] = max(rivals, key=lambda moment: moment.confidence)
             # Only what can be drawn is kept: a collection may hold thousands of files.
-            if confident or len(results.files) == 1:
+            if kept or len(results.files) == 1:
                 curve = peaks(evidence.presence, min(len(evidence.presence), CURVE_STEPS))
                 results.curves[recording.name, query] = curve.astype(np.float32)

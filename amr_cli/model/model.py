@@ -20,7 +20,7 @@ from amr_cli.model.repertoire import Repertoire
 from amr_cli.model.similarity import SimilarityHead
 from amr_cli.moments.decoders import Decoder, DecodingSettings
 from amr_cli.moments.evidence import Evidence
-from amr_cli.moments.moment import STANDARD_COUNT, Moment, find_moments, select
+from amr_cli.moments.moment import STANDARD_COUNT, Moment, best, confident, find_moments
 from amr_cli.runtime import Engine, Runtime
 
 QUERIES_AT_ONCE = 8
@@ -86,7 +86,7 @@ class Model:
         (evidence,) = self.evidence(recording, [query], decoding)
         found = find_moments(recording, query, evidence, decoding, calibration, top_k)
         floor = calibration.min_confidence if min_confidence is None else min_confidence
-        return select(found, floor, top_k)
+        return best(confident(found, floor), top_k)
 
     def nearest_sounds(self, query: str, count: int = 3) -> list[str]:
         """If the query is far from all that the model was trained on, the nearest sounds."""

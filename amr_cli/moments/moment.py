@@ -56,10 +56,15 @@ def find_moments(
     ]
 
 
-def select(moments: Iterable[Moment], min_confidence: float, count: int | None) -> list[Moment]:
-    """The first `count` that are confident enough, ranked afresh. At 0, nothing is filtered."""
-    if min_confidence:
-        moments = _apart(moment for moment in moments if moment.confidence >= min_confidence)
+def confident(moments: Iterable[Moment], min_confidence: float) -> list[Moment]:
+    """Those that are worth reporting. At 0, nothing is filtered."""
+    if not min_confidence:
+        return list(moments)
+    return list(_apart(moment for moment in moments if moment.confidence >= min_confidence))
+
+
+def best(moments: Iterable[Moment], count: int | None) -> list[Moment]:
+    """The first `count`, ranked afresh."""
     return [replace(moment, rank=rank) for rank, moment in enumerate(islice(moments, count), 1)]
 
 
