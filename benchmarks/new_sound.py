@@ -44,7 +44,7 @@ def train_without(sound: str, mixtures: Path, work: Path) -> None:
 
 def main(shared: Path, work: Path, sound: str) -> None:
     recipe, table = load_recipe("small"), shared / "soundbank" / "clips.csv"
-    mixtures, vocabulary = cached_mixtures(table, recipe)
+    mixtures, vocabulary = cached_mixtures(table, recipe.read_vocabulary(), recipe.mixtures)
     train_without(sound, mixtures, work)
 
     clips = vocabulary.name_clips(read_clips(table))

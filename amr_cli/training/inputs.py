@@ -16,6 +16,7 @@ from amr_cli.files import cache_folder, digest, fingerprint
 from amr_cli.model.model import Model
 from amr_cli.runtime import Runtime
 from amr_cli.synthesis.corpus import synthesise
+from amr_cli.synthesis.settings import MixtureSettings
 from amr_cli.training.data import TrainingData, split
 from amr_cli.training.recipe import Recipe
 
@@ -31,11 +32,18 @@ class Inputs:
     labels: Path | None
 
     def load(self, recipe: Recipe, init: Model | None, runtime: Runtime) -> TrainingData:
+        if self.clips and (self.validation or self.audio_dir):
+            raise AmrError(
+                "--clips makes its own recordings and validation; leave out --validation and "
+                "--audio-dir, or mix with `amr synth` and train on its --annotations"
+            )
+        if self.labels and self.audio_dir:
+            raise AmrError("--labels reads the recordings beside the labels; leave out --audio-dir")
         vocabulary = recipe.read_vocabulary()
         held_out = read_annotations(self.validation) if self.validation else None
         audio_dir = self.audio_dir
         if self.clips:
-            folder, vocabulary = cached_mixtures(self.clips, recipe)
+            folder, vocabulary = cached_mixtures(self.clips, vocabulary, recipe.mixtures)
             annotations, audio_dir = read_annotations(folder / "train.jsonl"), folder / "audio"
             held_out = read_annotations(folder / "validation.jsonl")
         elif self.labels:
@@ -76,12 +84,14 @@ class Inputs:
             )
 
 
-def cached_mixtures(source: Path, recipe: Recipe) -> tuple[Path, Vocabulary]:
+def cached_mixtures(
+    source: Path, vocabulary: Vocabulary, settings: MixtureSettings
+) -> tuple[Path, Vocabulary]:
     """Mixed once and kept in the cache, so that runs on the same clips share their features."""
     clips = read_clips(source)
-    vocabulary = recipe.read_vocabulary().or_labels(clip.label for clip in clips)
+    vocabulary = vocabulary.or_labels(clip.label for clip in clips)
     contents = [(fingerprint(clip.path), clip.label, clip.group, clip.background) for clip in clips]
-    folder = cache_folder() / "mixtures" / digest(contents, vocabulary.sounds, recipe.mixtures)
+    folder = cache_folder() / "mixtures" / digest(contents, vocabulary.sounds, settings)
     if not folder.is_dir():
-        synthesise(vocabulary.name_clips(clips), vocabulary, recipe.mixtures, folder)
+        synthesise(vocabulary.name_clips(clips), vocabulary, settings, folder)
     return folder, vocabulary
