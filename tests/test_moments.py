@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from amr_cli import AmrError, Moment
 from amr_cli.arrays import sigmoid
 from amr_cli.crf.potentials import Potentials
-from amr_cli.moments.confidence import balanced_threshold, fit_weights
+from amr_cli.moments.confidence import fit_threshold, fit_weights
 from amr_cli.moments.decoders import DecodingSettings, decode
 from amr_cli.moments.evidence import Evidence
-from amr_cli.moments.moment import select
+from amr_cli.moments.moment import best, confident
 from amr_cli.timeline import Timeline, clock, parse_time
 
 
@@ -37,9 +37,9 @@ def test_one_sound_is_reported_once():
         ("a", 0, 1, 0.1),
     ]
     moments = [Moment(file, "q", 0, start, end, 0, chance) for file, start, end, chance in rows]
-    kept = [(m.rank, m.file, m.start) for m in select(moments, 0.2, None)]
+    kept = [(m.rank, m.file, m.start) for m in best(confident(moments, 0.2), None)]
     assert kept == [(1, "a", 5), (2, "b", 7), (3, "a", 9)]
-    assert len(select(moments, 0, 4)) == 4
+    assert len(best(confident(moments, 0), 4)) == 4
 
 
 def test_calibration_recovers_known_weights():
@@ -50,9 +50,12 @@ def test_calibration_recovers_known_weights():
 
 
 def test_the_threshold_falls_between_present_and_absent():
-    assert balanced_threshold(np.array([0.6, 0.9]), np.array([0.1, 0.2])) == pytest.approx(
-        0.4, abs=0.02
-    )
+    assert fit_threshold(np.array([0.6, 0.9]), np.array([0.1, 0.2])) == pytest.approx(0.4, abs=0.02)
+
+
+def test_when_the_two_overlap_the_threshold_favours_silence():
+    absent = np.linspace(0, 0.6, 1000)
+    assert fit_threshold(absent + 0.2, absent) == pytest.approx(0.85 * 0.6, abs=0.011)
 
 
 @given(st.lists(st.tuples(st.floats(0, 30), st.floats(0, 10)), max_size=6))

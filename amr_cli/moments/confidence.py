@@ -10,6 +10,8 @@ from amr_cli.settings import Settings
 
 RIDGE = 3.0
 NEWTON_STEPS = 30
+# Above the four in five that we aim at, since validation's recordings are shorter than people's.
+LEAST_SILENCE = 0.85
 
 
 def cues(evidence: Evidence, ranked: Ranked) -> Floats:
@@ -54,9 +56,11 @@ def fit_weights(span_cues: Floats, hits: Bools) -> tuple[float, ...]:
     return tuple(weights.round(4).tolist())
 
 
-def balanced_threshold(present: Floats, absent: Floats) -> float:
-    """The confidence at which present sounds are answered as often as absent ones are not."""
-    options = np.arange(1, 100)[:, None] / 100
-    worse = np.minimum((present >= options).mean(1), (absent < options).mean(1))
-    best = options[worse == worse.max(), 0]
+def fit_threshold(present: Floats, absent: Floats) -> float:
+    """Of the confidences that silence enough absent sounds, the one that errs least either way."""
+    options = np.arange(1, 100) / 100
+    answered, silent = (present >= options[:, None]).mean(1), (absent < options[:, None]).mean(1)
+    enough = silent >= min(LEAST_SILENCE, silent.max())
+    worse = np.where(enough, np.minimum(answered, silent), -1)
+    best = options[worse == worse.max()]
     return float(best[len(best) // 2])

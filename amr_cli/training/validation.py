@@ -10,7 +10,7 @@ from amr_cli.evaluation.inference import Answer, infer
 from amr_cli.evaluation.report import Report, hits, report
 from amr_cli.model.manifest import Manifest
 from amr_cli.model.torch_head import TorchHead
-from amr_cli.moments.confidence import Calibration, balanced_threshold, fit_weights
+from amr_cli.moments.confidence import Calibration, fit_threshold, fit_weights
 from amr_cli.network.network import Network
 
 
@@ -44,7 +44,7 @@ def calibrate(annotations: Sequence[Annotation], answers: Mapping[str, Answer]) 
     present = np.array([bool(item.spans) for item in annotations])
     if present.all():
         return calibration
-    threshold = balanced_threshold(tops[present], tops[~present])
+    threshold = fit_threshold(tops[present], tops[~present])
     return calibration.model_copy(update={"min_confidence": threshold})
 
 
