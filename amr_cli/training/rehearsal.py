@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from amr_cli.model.repertoire import Repertoire
 from amr_cli.network.alignment import Alignment
+from amr_cli.network.lexicon import Lexicon
 
 CAPTIONS_A_STEP = 512
 SAME_SOUND_COSINE = 0.8
@@ -33,13 +34,16 @@ class Rehearsal(nn.Module):
 
     def forward(self, student: Alignment, sentences: Tensor) -> Tensor:
         """sentences (C, text_width) are the batch's captions."""
-        drawn = torch.randint(len(self.captions), (CAPTIONS_A_STEP,), device=sentences.device)
-        drift = (student.captions(self.captions[drawn]) - self.anchors[drawn]).square().sum(1)
-
         # A caption that is a known one in other words keeps that one's frames.
         closeness, nearest = (functional.normalize(sentences, dim=1) @ self.captions.T).max(1)
         targets = self.beliefs[nearest] * (closeness >= SAME_SOUND_COSINE)[:, None]
         logits = student.logits(student.captions(sentences) @ self.embeddings.T).float()
         confusion = functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
-        loss: Tensor = ANCHOR_WEIGHT * drift.mean() + confusion / len(self.embeddings)
-        return loss
+        loss = confusion / len(self.embeddings)
+        # In a lexicon only the taught sounds move, and an anchor would just hold those back.
+        return loss if isinstance(student.captions, Lexicon) else loss + self._drift(student)
+
+    def _drift(self, student: Alignment) -> Tensor:
+        drawn = torch.randint(len(self.captions), (CAPTIONS_A_STEP,), device=self.captions.device)
+        moves: Tensor = student.captions(self.captions[drawn]) - self.anchors[drawn]
+        return ANCHOR_WEIGHT * moves.square().sum(1).mean()
