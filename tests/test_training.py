@@ -12,6 +12,11 @@ import numpy as np
 import pytest
 from conftest import RATE, amr_process, command, noise, write_jsonl, write_wav
 
+from amr_cli.datasets.annotations import Annotation
+from amr_cli.datasets.vocabulary import Sound, Vocabulary
+from amr_cli.training.data import TrainingData
+from amr_cli.training.pretraining import RAREST, commonness
+
 RECIPE = """
 [network]
 alignment_width = 32
@@ -162,6 +167,26 @@ def test_dead_ends_name_the_next_command(amr, data, trained, tmp_path, monkeypat
     assert amr("train", *castella(data), "--init", "default").is_one_error("trained on audio")
 
 
+@pytest.mark.parametrize(
+    "options", ["--clips a --validation b", "--clips a --audio-dir b", "--labels a --audio-dir b"]
+)
+def test_an_option_that_would_be_ignored_is_refused(amr, tmp_path, options):
+    *_, ignored, _ = arguments = options.split()
+    assert amr("train", *arguments, "--out", tmp_path / "m").is_one_error("leave out", ignored)
+
+
+def test_commonness_counts_each_second_once():
+    vocabulary = Vocabulary({"animal": Sound(), "dog": Sound(parents=("animal",))})
+    heard = {"dog": (0, 10), "animal": (0, 40), "rain": (50, 60)}
+    train = [
+        Annotation(qid=name, query=name, vid="a", duration=60, spans=[span], sounds=[name])
+        for name, span in heard.items()
+    ]
+    logs = commonness(TrainingData(train, [], None, vocabulary, None))
+    shares = {name: np.exp(log) - RAREST for name, log in logs.items()}
+    assert shares == pytest.approx({"dog": 0.5, "animal": 2, "rain": 0.5})
+
+
 def warble(seed):
     """Two seconds of a sound that no bundled model has heard."""
     rng, time = np.random.default_rng(seed), np.arange(2 * RATE) / RATE
@@ -208,3 +233,35 @@ def test_teaching_a_new_sound(amr, model, dog, tmp_path, kind):
     assert "far from" not in found.err
     assert amr("search", dog, "zorblax call", *taught).status == 1
     assert amr("search", dog, "dog barking", *taught).lines[0]["start"] == pytest.approx(8, abs=1)
+
+
+def test_the_default_recipe_learns_from_scratch(amr, tmp_path):
+    seconds = np.arange(2 * RATE) / RATE
+    for take in range(4):
+        hum = 0.2 * np.sin(2 * np.pi * (200 + 9 * take) * seconds)
+        write_wav(tmp_path / "clips" / "hum" / f"{take}.wav", hum)
+        write_wav(tmp_path / "clips" / "warble" / f"{take}.wav", warble(take))
+    (tmp_path / "sounds.toml").write_text("hum.labels = ['hum']\nwarble.labels = ['warble']\n")
+    (tmp_path / "tiny.toml").write_text(
+        "extends = 'default'\n"
+        "vocabulary = 'sounds.toml'\n"
+        "mixtures = { hours = 0.15, validation_hours = 0.04, seconds = 20 }\n"
+        "network = { alignment_width = 32, width = 16, dilations = [1, 2] }\n"
+        "pretraining = { steps = 80, batch_size = 16 }\n"
+        "schedule = { steps = 80, batch_size = 4, validations = 1 }\n"
+    )
+    out = tmp_path / "m"
+    assert (
+        amr("train", tmp_path / "tiny.toml", "--clips", tmp_path / "clips", "--out", out).status
+        == 0
+    )
+
+    samples = noise(20)
+    samples[3 * RATE :][: 2 * RATE] += warble(7)
+    samples[12 * RATE :][: 2 * RATE] += hum
+    wav = write_wav(tmp_path / "new.wav", samples)
+    for query, start in ("warble", 3), ("hum", 12):
+        top = amr(
+            "search", wav, query, "--model", out, "--engine", "torch", "--min-confidence", 0
+        ).lines[0]
+        assert (top["start"], top["end"]) == pytest.approx((start, start + 2), abs=0.5)

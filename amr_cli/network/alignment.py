@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from amr_cli.network.clauses import Clauses
 from amr_cli.network.layers import LocalBlock, perceptron
 from amr_cli.network.lexicon import Lexicon
 from amr_cli.network.settings import NetworkSettings
@@ -59,6 +60,7 @@ class Alignment(nn.Module):
         self.frames = FrameTower(audio_width, settings)
         widths = text_width, settings.alignment_width
         self.captions = Lexicon(*widths, sounds) if settings.lexicon else CaptionTower(*widths)
+        self.clauses = Clauses(text_width) if settings.lexicon and settings.clauses else None
         # Nearly every caption is false of a frame, so the logits start well below zero.
         self.log_scale = nn.Parameter(torch.tensor(math.log(20.0)))
         self.bias = nn.Parameter(torch.tensor(-6.0))

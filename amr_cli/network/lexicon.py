@@ -4,14 +4,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from amr_cli.network.convex import minimise
+
 SHRINKAGE = 0.3
 SHARPNESS = 22.0
+PULL_TO_MEAN = 0.3
 
 
 class Lexicon(nn.Module):
     """Each sound has a free vector, and a caption takes those of the sounds it is worded like.
 
-    The wording is settled in closed form, so training is left only the sounds to learn. A network
+    The wording is settled beforehand, so training is left only the sounds to learn. A network
     that must learn both from a few hundred sounds learns each more slowly.
     """
 
@@ -40,13 +43,25 @@ class Lexicon(nn.Module):
         shrunk = variances / variances.mean() + SHRINKAGE
         self.centre.copy_(torch.cat(groups).mean(0))
         self.whitening.copy_(directions / shrunk.sqrt() @ directions.T)
-        self.centroids.copy_(torch.stack([self._centroid(group) for group in groups]))
+        self.centroids.copy_(self._told_apart(groups))
 
     @torch.no_grad()
     def add(self, row: int, sentences: Tensor) -> None:
         """A further sound, which starts as whatever its words meant before."""
         self.vectors[row] = self.forward(sentences).mean(0) * self.vectors[0].norm()
-        self.centroids[row] = self._centroid(sentences)
+        self.centroids[row] = self._centroid(sentences) * self.centroids[:row].norm(dim=1).mean()
+
+    def _told_apart(self, groups: list[Tensor]) -> Tensor:
+        """Each sound's mean wording, moved to where it claims fewer of its neighbours' wordings."""
+        means = torch.stack([self._centroid(group) for group in groups])
+        wordings = self._whiten(torch.cat(groups))
+        owners = torch.repeat_interleave(torch.tensor([len(group) for group in groups]))
+
+        def loss(centroids: Tensor) -> Tensor:
+            confusion = functional.cross_entropy(SHARPNESS * wordings @ centroids.T, owners)
+            return confusion + PULL_TO_MEAN * (centroids - means).square().sum(1).mean()
+
+        return minimise(loss, means)[0]
 
     def _whiten(self, sentences: Tensor) -> Tensor:
         centred = functional.normalize(sentences, dim=-1) - self.centre

@@ -20,7 +20,7 @@ class Reading(NamedTuple):
     memory: Tensor
     """(Q, L, width)"""
     scores: Tensor
-    """(Q, L, 5), in the order of `SCORE_NAMES`. Without a CRF, the first four are zero."""
+    """(Q, L, 5): onset, offset, background and content, all zero without a CRF; and alignment."""
 
 
 class Network(nn.Module):
@@ -42,8 +42,11 @@ class Network(nn.Module):
         """
         hidden, embeddings = self.alignment.frames(frames, mask)
         sentences = (tokens * token_mask[..., None]).sum(1)
-        captions = self.alignment.captions(sentences)
-        cosines = (embeddings.index_select(0, owners) @ captions[..., None])[..., 0]
+        split = self.alignment.clauses
+        captions = self.alignment.captions(
+            split(tokens, token_mask) if split else sentences[:, None]
+        )
+        cosines = (embeddings.index_select(0, owners) @ captions.mT).amin(-1)
         alignment = self.alignment.logits(cosines.float())
 
         heard = self.memory.from_frames(hidden).index_select(0, owners)

@@ -6,8 +6,6 @@ from pydantic import Field, PositiveInt, model_validator
 
 from amr_cli.settings import Settings
 
-SCORE_NAMES = ("onset", "offset", "background", "content", "alignment")
-
 
 class DetrSettings(Settings):
     slots: PositiveInt = 10
@@ -21,6 +19,8 @@ class NetworkSettings(Settings):
     alignment_dilations: tuple[PositiveInt, ...] = (1, 2)
     lexicon: bool = False
     """Align captions through the training data's named sounds, instead of a perceptron."""
+    clauses: bool = False
+    """With a lexicon: split a query for two sounds, and match as well as its worse half does."""
     width: PositiveInt = 96
     """Of the memory."""
     heads: PositiveInt = 4

@@ -34,6 +34,7 @@ class Batch:
     owners: Ints  # (Q,)
     references: list[Ints]  # Q of (N, 2)
     sentences: Floats  # (C, text_width)
+    sounds: list[tuple[str, ...]]  # C
     truth: Floats  # (B, L, C): 0, 1 or UNKNOWN
     names: list[str]
 
@@ -89,13 +90,15 @@ class Batches:
         ]
         captions = [annotation for _, annotation in chosen] + self._other_captions(rng)
         tokens = [self._source.tokens(annotation) for annotation in captions]
+        sounds = [sounds_of(annotation) for annotation in captions]
         return Batch(
             *pad_batch(crops),
             *pad_batch(tokens[: len(chosen)]),
             owners=np.array([owner for owner, _ in chosen]),
             references=[timelines[owner].to_frames(item.spans or ()) for owner, item in chosen],
             sentences=np.stack([states.sum(0) for states in tokens]),
-            truth=self._truth(recordings, timelines, [sounds_of(item) for item in captions]),
+            sounds=sounds,
+            truth=self._truth(recordings, timelines, sounds),
             names=[asked[0].vid for asked in recordings],
         )
 

@@ -29,10 +29,12 @@ class TrainingData:
     encoders: EncoderPair | None
     """None for feature files."""
 
+    def tokens(self, text: str) -> Floats:
+        return self.source.tokens(self.train[0].model_copy(update={"query": text}))
+
     def sentences(self, texts: Sequence[str]) -> Floats:
         """The sum of each text's token states: (texts, text_width)."""
-        asked = (self.train[0].model_copy(update={"query": text}) for text in texts)
-        return np.stack([self.source.tokens(item).sum(0) for item in asked])
+        return np.stack([self.tokens(text).sum(0) for text in texts])
 
     @cached_property
     def sounds(self) -> list[str]:

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 SAMPLED_BATCHES = 50
 FRAMES_A_BATCH = 60
+CAPTIONS_A_SOUND = 16
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Keeper:
         worded = [
             (self.manifest.sounds.index(name), text)
             for name in data.sounds
-            for text in (name, *data.vocabulary.own_captions(name))
+            for text in (name, *data.vocabulary.own_captions(name)[:CAPTIONS_A_SOUND])
         ]
         captions = unit_rows(data.sentences([text for _, text in worded]))
         owners = np.array([owner for owner, _ in worded])

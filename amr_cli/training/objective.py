@@ -15,22 +15,22 @@ from amr_cli.training.rehearsal import Rehearsal
 
 
 class AlignmentObjective(nn.Module):
-    """Every frame against every caption of the batch, by a sigmoid loss."""
+    """What both stages share: every frame against every caption of the batch, by a sigmoid loss."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, batch: Batch) -> dict[str, Tensor]:
-        _, embeddings = self.network.alignment.frames(*self._tensors(batch.frames, batch.mask))
-        return {"alignment": self._alignment(embeddings, batch)}
-
-    def _alignment(self, embeddings: Tensor, batch: Batch) -> Tensor:
-        sentences, truth = self._tensors(batch.sentences, batch.truth)
+    def _logits(self, embeddings: Tensor, batch: Batch) -> Tensor:
+        """(B, L, alignment_width) -> (B, L, C)"""
+        (sentences,) = self._tensors(batch.sentences)
         alignment = self.network.alignment
-        logits = alignment.logits((embeddings @ alignment.captions(sentences).T).float())
+        return alignment.logits((embeddings @ alignment.captions(sentences).T).float())
+
+    @staticmethod
+    def _misfit(logits: Tensor, truth: Tensor, known: Tensor, batch: Batch) -> Tensor:
         total = functional.binary_cross_entropy_with_logits(
-            logits, truth, weight=(truth != UNKNOWN).float(), reduction="sum"
+            logits, truth, weight=known.float(), reduction="sum"
         )
         return total / int(batch.mask.sum())
 
@@ -56,7 +56,9 @@ class Objective(AlignmentObjective):
 
         losses = {}
         if weights.alignment:
-            losses["alignment"] = weights.alignment * self._alignment(reading.embeddings, batch)
+            logits, (truth,) = self._logits(reading.embeddings, batch), self._tensors(batch.truth)
+            misfit = self._misfit(logits, truth, truth != UNKNOWN, batch)
+            losses["alignment"] = weights.alignment * misfit
         if network.segmental:
             posterior = BatchPosterior(self._potentials(reading.scores, mask[owners]))
             losses["nll"] = weights.nll * posterior.nll(batch.references).mean()

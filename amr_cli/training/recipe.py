@@ -62,6 +62,13 @@ class Optimisation(Settings):
     """The decay of the running average of weights, which is what is validated and kept."""
 
 
+class Pretraining(Optimisation):
+    mixup: bool = False
+    """Blend the frames of each recording with another's, and their truths likewise."""
+    even_odds: bool = False
+    """Keep how common a sound is in training out of its scores: it says nothing of a query."""
+
+
 class Schedule(Optimisation):
     validations: PositiveInt = 4
     calibrate: bool = True
@@ -79,7 +86,7 @@ class Recipe(Settings):
     encoders: EncoderPair = EncoderPair()
     network: NetworkSettings = NetworkSettings()
     loss: LossSettings = LossSettings()
-    pretraining: Optimisation | Literal[False] = False
+    pretraining: Pretraining | Literal[False] = False
     """A first stage, for the alignment branch alone."""
     schedule: Schedule = Schedule()
     decoding: DecodingSettings = DecodingSettings()

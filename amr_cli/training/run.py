@@ -17,7 +17,8 @@ from amr_cli.moments.confidence import Calibration
 from amr_cli.training.batches import Batches
 from amr_cli.training.data import TrainingData
 from amr_cli.training.keeper import Keeper
-from amr_cli.training.objective import AlignmentObjective, Objective
+from amr_cli.training.objective import Objective
+from amr_cli.training.pretraining import PretrainingObjective
 from amr_cli.training.recipe import Optimisation, Recipe
 from amr_cli.training.rehearsal import Rehearsal
 from amr_cli.training.run_folder import RunFolder
@@ -77,9 +78,12 @@ def run_training(
             }
         )
     if recipe.pretraining:
-        glimpses = batches_of(data.train, recipe.pretraining, loss.captions)
+        # A lexicon has no vector for two sounds at once.
+        single = [item for item in data.train if len(item.sounds) < 2 or not recipe.network.lexicon]
+        glimpses = batches_of(single, recipe.pretraining, loss.captions)
+        objective = PretrainingObjective(network, recipe.pretraining, data)
         stage = RunFolder(folder.path / "pretraining")
-        aligned = Trainer(AlignmentObjective(network), glimpses, stage, accelerator).run("aligning")
+        aligned = Trainer(objective, glimpses, stage, accelerator).run("aligning")
         network.load_state_dict(aligned.state_dict())
     freeze(network, schedule.frozen)
     keeper = Keeper(manifest, data, batches, folder, schedule.calibrate, known)

@@ -4,7 +4,6 @@ import logging
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from amr_cli.errors import AmrError
 from amr_cli.model.manifest import Manifest
@@ -14,6 +13,7 @@ from amr_cli.network.lexicon import Lexicon
 from amr_cli.network.network import Network
 from amr_cli.training.batches import Batches
 from amr_cli.training.data import TrainingData
+from amr_cli.training.wording import fill_lexicon, fit_clauses
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,9 @@ def starting_network(
     _standardise(network, batches)
     known = _inherit(network, init, fresh) if init else 0
     if isinstance(lexicon := network.alignment.captions, Lexicon):
-        _fill_lexicon(lexicon, manifest.sounds, known, data)
+        fill_lexicon(lexicon, manifest.sounds, known, data)
+    if (clauses := network.alignment.clauses) and not clauses.probe.any():
+        fit_clauses(clauses, data, batches.seed)
     return network
 
 
@@ -80,18 +82,3 @@ def _inherit(network: Network, init: Model, fresh: tuple[str, ...]) -> int:
     if new := {name.split(".")[0] for name in own.keys() - inherited.keys()}:
         log.info("starting afresh in: %s", ", ".join(sorted(new)))
     return len(inherited.get(ONE_ROW_A_SOUND[0], ()))
-
-
-def _fill_lexicon(
-    lexicon: Lexicon, sounds: tuple[str, ...], known: int, data: TrainingData
-) -> None:
-    def sentences(name: str) -> Tensor:
-        return torch.from_numpy(data.sentences(data.vocabulary.training_wordings(name)))
-
-    if not known:
-        return lexicon.fit([sentences(name) for name in sounds])
-    for row in range(known, len(sounds)):
-        lexicon.add(row, sentences(sounds[row]))
-    # Adam would blow the faint gradients of the other sounds up into full steps.
-    taught = torch.tensor([name in data.sounds for name in sounds])[:, None]
-    lexicon.vectors.register_hook(lambda gradient: gradient * taught.to(gradient.device))
