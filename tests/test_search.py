@@ -219,3 +219,14 @@ def test_a_model_from_the_future_or_a_damaged_one(amr, model, dog, tmp_path):
     assert amr("search", dog, "dog", "--model", folder, "--engine=torch").is_one_error("damaged")
     (folder / "model.json").write_text(json.dumps({"format_version": 99}))
     assert amr("search", dog, "dog", "--model", folder).is_one_error("newer amr")
+
+
+def test_two_sounds_are_found_where_both_are_heard(amr, model, dog, tmp_path):
+    assert amr("synth", "--sample", "--out", tmp_path / "siren.wav").status == 0
+    barks, siren = (read_mono(path, RATE)[: 20 * RATE] for path in (dog, tmp_path / "siren.wav"))
+    siren *= barks.std() / siren.std() / 2
+    # Barking alone from 8 s, a siren alone from 26 s, and both from 48 to 53 s.
+    path = write_wav(tmp_path / "both.wav", np.concatenate([barks, siren, barks + siren]))
+    for query in "a dog barks while a siren wails", "a siren and a barking dog":
+        (moment,) = model.search(path, query)
+        assert is_the_bark(vars(moment), offset=40)
