@@ -14,7 +14,7 @@ JOINED_QUERIES = 2000
 
 
 def fill_lexicon(lexicon: Lexicon, sounds: tuple[str, ...], known: int, data: TrainingData) -> None:
-    """The first `known` sounds came with another model's weights, and stay as they are."""
+    """The first `known` sounds came with another model; of those, only taught ones train."""
 
     def sentences(name: str) -> Tensor:
         return torch.from_numpy(data.sentences(data.vocabulary.training_wordings(name)))
