@@ -129,6 +129,13 @@ def noise(seconds, seed=0, level=0.02):
     return (level * np.random.default_rng(seed).standard_normal(int(seconds * RATE))).astype("f4")
 
 
+def warble(seed):
+    """Two seconds of a sound that no bundled model has heard."""
+    rng, time = np.random.default_rng(seed), np.arange(2 * RATE) / RATE
+    pitch = rng.uniform(2800, 3200) + 900 * np.sign(np.sin(2 * np.pi * 9 * time))
+    return 0.2 * np.sin(2 * np.pi * np.cumsum(pitch) / RATE)
+
+
 def write_jsonl(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))

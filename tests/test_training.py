@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import pytest
-from conftest import RATE, amr_process, command, noise, write_jsonl, write_wav
+from conftest import RATE, amr_process, command, noise, warble, write_jsonl, write_wav
 
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
@@ -185,13 +185,6 @@ def test_commonness_counts_each_second_once():
     logs = commonness(TrainingData(train, [], None, vocabulary, None))
     shares = {name: np.exp(log) - RAREST for name, log in logs.items()}
     assert shares == pytest.approx({"dog": 0.5, "animal": 2, "rain": 0.5})
-
-
-def warble(seed):
-    """Two seconds of a sound that no bundled model has heard."""
-    rng, time = np.random.default_rng(seed), np.arange(2 * RATE) / RATE
-    pitch = rng.uniform(2800, 3200) + 900 * np.sign(np.sin(2 * np.pi * 9 * time))
-    return 0.2 * np.sin(2 * np.pi * np.cumsum(pitch) / RATE)
 
 
 def recording_with_warbles(path, seconds, starts):
