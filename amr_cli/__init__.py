@@ -9,10 +9,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from amr_cli.errors import AmrError
     from amr_cli.features.recording import Recording
-    from amr_cli.model.model import Model
     from amr_cli.moments.moment import Moment
+    from amr_cli.search.model import Model
+    from amr_cli.support.errors import AmrError
 
 __all__ = ["AmrError", "Model", "Moment", "Recording"]
 __version__ = "0.1.0"
@@ -22,4 +22,4 @@ def __getattr__(name: str) -> object:
     # Imported on first use, so that the program can catch Ctrl-C from its first moment.
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module("amr_cli.model.model"), name)
+    return getattr(import_module("amr_cli.search.model"), name)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from amr_cli.parallel import cores
+from amr_cli.support.parallel import cores
 
 
 def command(*arguments: object) -> list[str]:

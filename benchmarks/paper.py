@@ -19,14 +19,14 @@ import numpy as np
 from common import amr, hardware, markdown, settings
 
 from amr_cli import Model
-from amr_cli.arrays import Floats
 from amr_cli.datasets.annotations import read_annotations
 from amr_cli.datasets.sources import AudioSource
 from amr_cli.evaluation.figure import plot_by_count
 from amr_cli.evaluation.inference import Inference, infer
 from amr_cli.evaluation.metrics import bootstrap_interval
 from amr_cli.evaluation.report import Report, mean_posterior, per_query, report
-from amr_cli.parallel import cores
+from amr_cli.support.arrays import Floats
+from amr_cli.support.parallel import cores
 from amr_cli.training.recipe import load_recipe
 
 RATES = (0.005, 0.015, 0.045)

@@ -14,7 +14,7 @@ from common import amr, evaluate, hardware, settings
 
 from amr_cli.datasets.public import DATASETS
 from amr_cli.datasets.sources import by_recording
-from amr_cli.timeline import Timeline
+from amr_cli.support.timeline import Timeline
 
 WIDTH, SOUNDS = 768, 40
 SHORT_SCHEDULE = ("schedule.steps=150", "schedule.batch_size=8", "schedule.learning_rate=1e-3")

@@ -16,8 +16,8 @@ import numpy as np
 import soundfile
 from common import amr, command, evaluate, hardware, markdown
 
-from amr_cli.arrays import Floats
-from amr_cli.files import remove
+from amr_cli.support.arrays import Floats
+from amr_cli.support.files import remove
 
 RATE = 16_000
 QUERY = "dog barking"

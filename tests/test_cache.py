@@ -12,7 +12,7 @@ from amr_cli import Recording
 from amr_cli.encoders.interface import AudioSpec
 from amr_cli.features.cache import FeatureCache
 from amr_cli.features.extraction import Extractor, Selection
-from amr_cli.timeline import Timeline
+from amr_cli.support.timeline import Timeline
 
 
 class CountingEncoder:

@@ -7,8 +7,8 @@ from conftest import is_the_bark, noise, write_jsonl, write_wav
 
 from amr_cli import AmrError, Model
 from amr_cli.encoders.hub import fetch
-from amr_cli.model.catalogue import CLAP_SOURCES
-from amr_cli.model.similarity import RIVALS, SimilarityHead
+from amr_cli.engines.similarity import RIVALS, SimilarityHead
+from amr_cli.store.catalogue import CLAP_SOURCES
 
 
 @pytest.fixture(scope="module")

@@ -11,13 +11,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from amr_cli.arrays import iou
 from amr_cli.crf.batched import BatchPotentials
 from amr_cli.crf.losses import BatchPosterior
 from amr_cli.crf.posterior import Posterior
 from amr_cli.crf.potentials import Potentials
 from amr_cli.crf.spans import Ranked, suppress, top_distinct
 from amr_cli.crf.viterbi import viterbi
+from amr_cli.support.arrays import iou
 
 VARIANTS = [
     {},

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from amr_cli import AmrError
-from amr_cli.model import heads
-from amr_cli.model.manifest import Manifest
-from amr_cli.model.torch_head import TorchHead
-from amr_cli.model.weights import build_network
+from amr_cli.engines import scorer as heads
+from amr_cli.engines.torch_scorer import TorchHead
 from amr_cli.network.detr_losses import class_loss, match, overlaps
 from amr_cli.network.settings import DetrSettings, NetworkSettings
+from amr_cli.store.manifest import Manifest
+from amr_cli.store.weights import build_network
 
 
 def small(**changes):

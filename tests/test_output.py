@@ -21,8 +21,8 @@ from amr_cli.output.clips import write_clips
 from amr_cli.output.formats import render
 from amr_cli.output.page import write_page
 from amr_cli.output.plot import write_plot
-from amr_cli.output.results import Results, SearchedFile, one_line
-from amr_cli.timeline import Timeline
+from amr_cli.search.results import Results, SearchedFile, one_line
+from amr_cli.support.timeline import Timeline
 
 NASTY = '=1+1 "q" \t\n<script>alert(1)</script> [red] --> ../../x $\\frac{ \x1b[2J {\\an8} &lt;'
 NASTY_NAME = NASTY.replace("/", "_") + ".wav"

@@ -11,11 +11,11 @@ import pytest
 from conftest import RATE, amr_process, command, is_the_bark, noise, write_wav
 
 from amr_cli import AmrError, Model
-from amr_cli.arrays import iou, logit
 from amr_cli.audio.reading import read_mono
 from amr_cli.encoders.hub import fetch
 from amr_cli.moments.decoders import DecodingSettings, decode
 from amr_cli.moments.evidence import Evidence
+from amr_cli.support.arrays import iou, logit
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from amr_cli.errors import AmrError
+from amr_cli.support.errors import AmrError
 
 EXTENSIONS = frozenset(
     f".{extension}"

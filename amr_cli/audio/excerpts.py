@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from amr_cli.arrays import Floats
 from amr_cli.audio.reading import AudioFile
-from amr_cli.timeline import Span
+from amr_cli.support.arrays import Floats
+from amr_cli.support.timeline import Span
 
 
 def excerpts(path: Path, spans: Sequence[Span]) -> Iterator[tuple[int, Floats, int]]:

@@ -9,10 +9,10 @@ from typing import BinaryIO, Self
 import av
 import numpy as np
 
-from amr_cli.arrays import Floats
 from amr_cli.audio.wav_header import WithUnknownLength, length_fault
-from amr_cli.errors import BadAudio
-from amr_cli.limits import MAX_HOURS
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import BadAudio
+from amr_cli.support.limits import MAX_HOURS
 
 STDIN = Path("-")
 LOUDEST_SAMPLE = 2.0**31  # Past this, a window's energy would overflow float32.

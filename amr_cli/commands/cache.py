@@ -8,7 +8,7 @@ from typer import Option
 
 from amr_cli.commands import options
 from amr_cli.features.cache import FeatureCache
-from amr_cli.files import cache_folder, remove
+from amr_cli.support.files import cache_folder, remove
 
 PARTS = {
     "features": "encoded recordings, for searches",

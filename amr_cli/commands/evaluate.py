@@ -12,13 +12,13 @@ from amr_cli.commands import options
 from amr_cli.datasets.annotations import Annotation, read_annotations, require_labels
 from amr_cli.datasets.public import DATASETS, Dataset, Split
 from amr_cli.datasets.sources import AudioSource, Source
-from amr_cli.errors import AmrError
 from amr_cli.evaluation.inference import infer
 from amr_cli.evaluation.predictions import PredictionFormat, read_predictions, write_predictions
 from amr_cli.evaluation.report import Report, mean_posterior, report
-from amr_cli.model.catalogue import DEFAULT_MODEL
-from amr_cli.model.model import Model
 from amr_cli.moments.decoders import Decoder, DecodingSettings
+from amr_cli.search.model import Model
+from amr_cli.store.catalogue import DEFAULT_MODEL
+from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
 

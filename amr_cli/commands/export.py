@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from typer import Option
 
 from amr_cli.commands import options
-from amr_cli.files import require_absent
-from amr_cli.model.catalogue import DEFAULT_MODEL
-from amr_cli.model.model import Model
+from amr_cli.search.model import Model
+from amr_cli.store.catalogue import DEFAULT_MODEL
+from amr_cli.support.files import require_absent
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ def export(
     """Write a model as ONNX, to search without torch or a network."""
     require_absent(out)
     model = Model(model_name)
-    from amr_cli.export.bundle import export_model
+    from amr_cli.engines.export import export_model
 
     for graph, error in export_model(model, out, int8=precision == "int8").items():
         log.info("%s: reloaded, and within %.2g of torch in relative error", graph, error)

@@ -10,12 +10,12 @@ from typer import Argument, Exit, Option
 
 from amr_cli.audio.discovery import expand
 from amr_cli.commands import options
-from amr_cli.errors import AmrError
 from amr_cli.features.extraction import Selection
-from amr_cli.model.catalogue import DEFAULT_MODEL
-from amr_cli.model.model import Model
-from amr_cli.search import each_recording
-from amr_cli.timeline import clock
+from amr_cli.search.collection import each_recording
+from amr_cli.search.model import Model
+from amr_cli.store.catalogue import DEFAULT_MODEL
+from amr_cli.support.errors import AmrError
+from amr_cli.support.timeline import clock
 
 log = logging.getLogger(__name__)
 

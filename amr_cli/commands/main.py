@@ -17,8 +17,8 @@ from amr_cli.commands.models import models
 from amr_cli.commands.search import search
 from amr_cli.commands.synth import synth
 from amr_cli.commands.train import train
-from amr_cli.errors import AmrError
-from amr_cli.output.results import one_line
+from amr_cli.search.results import one_line
+from amr_cli.support.errors import AmrError
 
 log = logging.getLogger("amr_cli")
 

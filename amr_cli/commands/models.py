@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from typer import Argument
 
 from amr_cli.commands import options
-from amr_cli.model.catalogue import CLAP_SOURCES, bundled_models, locate
-from amr_cli.output.results import one_line
+from amr_cli.search.results import one_line
+from amr_cli.store.catalogue import CLAP_SOURCES, bundled_models, locate
 
 UNTRAINED = (
     "any sound, with no training; its accuracy is unmeasured and its confidence uncalibrated"

@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Option
 
 from amr_cli.datasets.public import DatasetName
-from amr_cli.errors import AmrError
-from amr_cli.files import require_absent
-from amr_cli.runtime import Engine
+from amr_cli.engines.runtime import Engine
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import require_absent
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 DATA_DIR = Path("data")

@@ -14,16 +14,16 @@ from typer import Argument, Exit, Option
 
 from amr_cli.audio.discovery import EXTENSIONS, expand
 from amr_cli.commands import options
-from amr_cli.errors import AmrError
 from amr_cli.features.extraction import Selection
-from amr_cli.files import write_text
-from amr_cli.model.catalogue import DEFAULT_MODEL
-from amr_cli.model.model import Model, check_queries
 from amr_cli.moments.decoders import Decoder
 from amr_cli.output.formats import FOR_ONE_FILE, Format, format_for, render
-from amr_cli.output.results import Results
-from amr_cli.search import Search
-from amr_cli.timeline import clock, parse_time
+from amr_cli.search.collection import Search
+from amr_cli.search.model import Model, check_queries
+from amr_cli.search.results import Results
+from amr_cli.store.catalogue import DEFAULT_MODEL
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import write_text
+from amr_cli.support.timeline import clock, parse_time
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from amr_cli.commands import options
-from amr_cli.errors import AmrError
-from amr_cli.files import atomic, require_absent
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import atomic, require_absent
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typer import Argument, Option
 
 from amr_cli.commands import options
 from amr_cli.datasets.public import DATASETS, DatasetName
-from amr_cli.errors import AmrError
-from amr_cli.model.model import Model
-from amr_cli.runtime import Runtime
+from amr_cli.engines.runtime import Runtime
+from amr_cli.search.model import Model
+from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
 

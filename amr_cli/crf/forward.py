@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amr_cli.arrays import Floats
 from amr_cli.crf.potentials import Potentials
+from amr_cli.support.arrays import Floats
 
 
 class Prefixes(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from amr_cli.arrays import Ints
 from amr_cli.crf.batched import BatchPotentials, forward
+from amr_cli.support.arrays import Ints
 
 NEGLIGIBLE_LOG = -60.0  # Below this, exp gives denormal numbers, on which processors crawl.
 

@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from amr_cli.arrays import Floats, Ints, iou
 from amr_cli.crf.forward import Prefixes, forward
 from amr_cli.crf.potentials import Potentials
 from amr_cli.crf.spans import Ranked, SpanScores
+from amr_cli.support.arrays import Floats, Ints, iou
 
 NEARBY_EDGES = 48
 NEGLIGIBLE = 1e-3

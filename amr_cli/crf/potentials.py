@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from amr_cli.arrays import Floats, Ints
+from amr_cli.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amr_cli.arrays import Floats, Ints, iou
 from amr_cli.crf.potentials import Potentials
+from amr_cli.support.arrays import Floats, Ints, iou
 
 FIRST_POOL = 256
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from amr_cli.arrays import Ints
 from amr_cli.crf.forward import forward
 from amr_cli.crf.potentials import Potentials
+from amr_cli.support.arrays import Ints
 
 
 def viterbi(potentials: Potentials) -> Ints:

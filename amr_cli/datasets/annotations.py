@@ -17,9 +17,9 @@ from pydantic import (
     model_validator,
 )
 
-from amr_cli.errors import AmrError, explain
-from amr_cli.files import read_text, write_text
-from amr_cli.timeline import Span
+from amr_cli.support.errors import AmrError, explain
+from amr_cli.support.files import read_text, write_text
+from amr_cli.support.timeline import Span
 
 
 class Record(BaseModel):

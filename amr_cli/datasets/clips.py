@@ -7,8 +7,8 @@ from pathlib import Path
 
 from amr_cli.audio.discovery import audio_files
 from amr_cli.datasets.tables import Row, find_table, tidy
-from amr_cli.errors import AmrError
-from amr_cli.files import digest
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import digest
 
 
 @dataclass(frozen=True)

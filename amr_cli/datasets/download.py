@@ -17,9 +17,9 @@ from urllib.parse import quote, urlsplit
 from urllib.request import Request, urlopen
 
 from amr_cli.datasets.public import Dataset
-from amr_cli.errors import AmrError
-from amr_cli.files import atomic
-from amr_cli.progress import progress
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import atomic
+from amr_cli.support.progress import progress
 
 log = logging.getLogger(__name__)
 

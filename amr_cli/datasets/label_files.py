@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from amr_cli.audio.discovery import audio_files, files_under
 from amr_cli.datasets.tables import Row, column_key, find_table, parse_seconds, tidy
-from amr_cli.errors import AmrError
-from amr_cli.files import read_text
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import read_text
 
 log = logging.getLogger(__name__)
 

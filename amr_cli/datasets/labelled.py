@@ -7,9 +7,9 @@ from pathlib import Path
 from amr_cli.audio.reading import exact_duration
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.label_files import Label, read_label_folder
-from amr_cli.errors import AmrError
-from amr_cli.files import digest
-from amr_cli.timeline import merge
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import digest
+from amr_cli.support.timeline import merge
 
 PIECE_SECONDS = 60
 EMPTY_PIECES_PER_LABELLED = 3

@@ -6,7 +6,7 @@ from typing import Literal
 
 from amr_cli.datasets.annotations import Annotation, read_annotations
 from amr_cli.datasets.sources import FeatureFiles
-from amr_cli.errors import AmrError
+from amr_cli.support.errors import AmrError
 
 DatasetName = Literal["castella", "clotho-moment", "unav100", "tut2017"]
 Split = Literal["train", "val", "test"]

@@ -12,15 +12,15 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from amr_cli.arrays import Floats, unit_rows
 from amr_cli.audio.discovery import audio_files
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.encoders.interface import TextEncoder
-from amr_cli.errors import AmrError
 from amr_cli.features.extraction import Extractor, Selection
 from amr_cli.features.recording import Recording
-from amr_cli.progress import progress
-from amr_cli.timeline import Timeline
+from amr_cli.support.arrays import Floats, unit_rows
+from amr_cli.support.errors import AmrError
+from amr_cli.support.progress import progress
+from amr_cli.support.timeline import Timeline
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from amr_cli.errors import AmrError
-from amr_cli.files import read_text
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import read_text
 
 DELIMITERS = "\t,;|"
 MAX_TITLE_ROWS = 10

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from transformers import AutoTokenizer, ClapFeatureExtractor, ClapModel
 
-from amr_cli.arrays import Floats
 from amr_cli.encoders.hub import fetch, quiet_transformers
 from amr_cli.encoders.interface import AudioSpec, TextSpec, require_fits
-from amr_cli.errors import AmrError
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import AmrError
 
 CONTEXT_SECONDS = 2
 

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from amr_cli.errors import AmrError
+from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
 

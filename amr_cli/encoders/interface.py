@@ -6,10 +6,10 @@ from typing import Literal, Protocol, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from amr_cli.arrays import Floats
-from amr_cli.errors import AmrError
-from amr_cli.files import digest, fingerprint
-from amr_cli.settings import Settings
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import digest, fingerprint
+from amr_cli.support.settings import Settings
 
 # Audio is encoded in windows that share nothing, so it can stream and use every core.
 WINDOW_SECONDS = 10

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
 
-from amr_cli.arrays import Floats
 from amr_cli.encoders.hub import fetch, quiet_transformers
 from amr_cli.encoders.interface import TextSpec, require_fits
+from amr_cli.support.arrays import Floats
 
 
 class TokenStates(nn.Module):

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import WhisperFeatureExtractor, WhisperModel
 
-from amr_cli.arrays import Floats
 from amr_cli.encoders.hub import fetch, quiet_transformers
 from amr_cli.encoders.interface import WHISPER_FRAME_RATE, AudioSpec
-from amr_cli.errors import AmrError
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import AmrError
 
 WINDOW_RMS = 0.05  # About the level of the speech that Whisper was trained on.
 SILENCE_RMS = 1e-8

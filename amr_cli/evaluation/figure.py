@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from amr_cli.evaluation.report import Report
-from amr_cli.files import atomic
+from amr_cli.support.files import atomic
 
 
 def plot_by_count(reports: Mapping[str, Report], path: Path) -> None:

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from amr_cli.arrays import Floats
 from amr_cli.crf.posterior import Posterior
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import Source, by_recording
+from amr_cli.engines.scorer import Head
 from amr_cli.evaluation.metrics import SCORED_SPANS
 from amr_cli.evaluation.predictions import Prediction
-from amr_cli.model.heads import Head
-from amr_cli.model.model import QUERIES_AT_ONCE
 from amr_cli.moments.confidence import Calibration, cues
 from amr_cli.moments.decoders import DecodingSettings, decode
 from amr_cli.moments.evidence import Evidence
-from amr_cli.progress import progress
-from amr_cli.timeline import Span, Timeline
+from amr_cli.search.model import QUERIES_AT_ONCE
+from amr_cli.support.arrays import Floats
+from amr_cli.support.progress import progress
+from amr_cli.support.timeline import Span, Timeline
 
 
 @dataclass(frozen=True)

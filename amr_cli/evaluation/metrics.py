@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from amr_cli.arrays import Bools, Floats, iou
-from amr_cli.timeline import Span
+from amr_cli.support.arrays import Bools, Floats, iou
+from amr_cli.support.timeline import Span
 
 THRESHOLDS = np.arange(50, 100, 5) / 100
 SCORED_SPANS = 10

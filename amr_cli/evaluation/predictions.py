@@ -8,9 +8,9 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from amr_cli.datasets.annotations import Annotation, Record, read_records
-from amr_cli.errors import AmrError
-from amr_cli.files import write_text
-from amr_cli.timeline import Span
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import write_text
+from amr_cli.support.timeline import Span
 
 PredictionFormat = Literal["scorer", "dcase"]
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from amr_cli.arrays import Bools, Floats
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.evaluation import metrics
 from amr_cli.evaluation.predictions import Prediction
-from amr_cli.timeline import Span
+from amr_cli.support.arrays import Bools, Floats
+from amr_cli.support.timeline import Span
 
 Report = dict[str, Any]
 Pair = tuple[Annotation, Prediction]

@@ -16,10 +16,10 @@ from pathlib import Path
 
 import numpy as np
 
-from amr_cli.errors import AmrError
 from amr_cli.features.recording import Recording
-from amr_cli.files import PARTIAL_SUFFIX, atomic, cache_folder
-from amr_cli.timeline import Timeline
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import PARTIAL_SUFFIX, atomic, cache_folder
+from amr_cli.support.timeline import Timeline
 
 log = logging.getLogger(__name__)
 

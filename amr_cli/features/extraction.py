@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from amr_cli.arrays import Floats
 from amr_cli.encoders.interface import WINDOW_SECONDS, AudioEncoder
-from amr_cli.errors import AmrError, BadAudio
 from amr_cli.features.cache import FeatureCache
 from amr_cli.features.recording import Recording
-from amr_cli.files import digest, fingerprint
-from amr_cli.parallel import ordered_map
-from amr_cli.progress import Advance, progress
-from amr_cli.timeline import Timeline, clock
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import AmrError, BadAudio
+from amr_cli.support.files import digest, fingerprint
+from amr_cli.support.parallel import ordered_map
+from amr_cli.support.progress import Advance, progress
+from amr_cli.support.timeline import Timeline, clock
 
 log = logging.getLogger(__name__)
 

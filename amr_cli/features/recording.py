@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
-from amr_cli.arrays import Floats
-from amr_cli.errors import BadAudio
-from amr_cli.timeline import Timeline, clock
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import BadAudio
+from amr_cli.support.timeline import Timeline, clock
 
 
 @dataclass(frozen=True)

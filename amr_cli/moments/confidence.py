@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import Field
 
-from amr_cli.arrays import Bools, Floats, logit, sigmoid, span_means
 from amr_cli.crf.spans import Ranked
 from amr_cli.moments.evidence import Evidence
-from amr_cli.settings import Settings
+from amr_cli.support.arrays import Bools, Floats, logit, sigmoid, span_means
+from amr_cli.support.settings import Settings
 
 RIDGE = 3.0
 NEWTON_STEPS = 30

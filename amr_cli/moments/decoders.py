@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from amr_cli.arrays import runs, sigmoid, span_means
 from amr_cli.crf.spans import Ranked, SpanScores, suppress, top_distinct
 from amr_cli.crf.viterbi import viterbi
-from amr_cli.errors import AmrError
 from amr_cli.moments.evidence import Evidence
-from amr_cli.settings import Settings
+from amr_cli.support.arrays import runs, sigmoid, span_means
+from amr_cli.support.errors import AmrError
+from amr_cli.support.settings import Settings
 
 Decoder = Literal["marginal", "expected-iou", "viterbi", "local", "detr", "threshold"]
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from amr_cli.arrays import Floats, sigmoid
 from amr_cli.crf.posterior import Posterior
 from amr_cli.crf.potentials import Potentials
 from amr_cli.crf.spans import Ranked
-from amr_cli.errors import AmrError
+from amr_cli.support.arrays import Floats, sigmoid
+from amr_cli.support.errors import AmrError
 
 # What it costs to open or close a span, against one nat a frame for each nat of similarity.
 EDGE_COST = 2.0

@@ -10,7 +10,7 @@ from amr_cli.features.recording import Recording
 from amr_cli.moments.confidence import Calibration, cues
 from amr_cli.moments.decoders import DecodingSettings, decode
 from amr_cli.moments.evidence import Evidence
-from amr_cli.timeline import Span
+from amr_cli.support.timeline import Span
 
 STANDARD_COUNT = 10
 CANDIDATES_PER_EXPECTED_MOMENT = 6

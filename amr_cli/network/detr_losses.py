@@ -9,8 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torch.nn import functional
 
-from amr_cli.arrays import Ints
 from amr_cli.network.detr import Slots, edges
+from amr_cli.support.arrays import Ints
 
 ClassLoss = Literal["cross-entropy", "quality-focal", "varifocal"]
 

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from amr_cli.settings import Settings
+from amr_cli.support.settings import Settings
 
 
 class DetrSettings(Settings):

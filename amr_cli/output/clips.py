@@ -8,8 +8,8 @@ import numpy as np
 import soundfile
 
 from amr_cli.audio.excerpts import excerpts
-from amr_cli.files import atomic, require_absent
-from amr_cli.output.results import Results
+from amr_cli.search.results import Results
+from amr_cli.support.files import atomic, require_absent
 
 LONGEST_NAME_PART = 60  # In bytes, which is what file systems limit.
 

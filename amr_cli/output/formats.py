@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from amr_cli.moments.moment import Moment
-from amr_cli.output.results import Results, one_line
+from amr_cli.search.results import Results, one_line
 
 Format = Literal["table", "jsonl", "csv", "audacity", "raven", "vtt", "srt"]
 

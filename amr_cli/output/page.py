@@ -10,12 +10,12 @@ from string import Template
 import av
 import numpy as np
 
-from amr_cli.arrays import Floats, peaks
 from amr_cli.audio.excerpts import excerpts
-from amr_cli.files import write_text
 from amr_cli.moments.moment import Moment
-from amr_cli.output.results import Results, SearchedFile, one_line
-from amr_cli.timeline import clock
+from amr_cli.search.results import Results, SearchedFile, one_line
+from amr_cli.support.arrays import Floats, peaks
+from amr_cli.support.files import write_text
+from amr_cli.support.timeline import clock
 
 LONGEST_EXCERPT = 30
 MOST_EXCERPTS = 200

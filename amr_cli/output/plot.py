@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from amr_cli.arrays import Floats
 from amr_cli.audio.reading import AudioFile, rechunk
-from amr_cli.files import atomic
-from amr_cli.output.results import Results, SearchedFile, one_line
-from amr_cli.timeline import clock
+from amr_cli.search.results import Results, SearchedFile, one_line
+from amr_cli.support.arrays import Floats
+from amr_cli.support.files import atomic
+from amr_cli.support.timeline import clock
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from amr_cli.arrays import Floats, peaks
-from amr_cli.output.results import Results, SearchedFile, one_line
-from amr_cli.timeline import clock
+from amr_cli.search.results import Results, SearchedFile, one_line
+from amr_cli.support.arrays import Floats, peaks
+from amr_cli.support.timeline import clock
 
 LEVELS = "·▁▂▃▄▅▆▇█"
 PLAIN_LEVELS = "..::-==##"

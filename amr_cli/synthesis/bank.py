@@ -9,9 +9,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from amr_cli.arrays import Floats
 from amr_cli.audio.reading import read_mono
 from amr_cli.datasets.clips import Clip
+from amr_cli.support.arrays import Floats
 from amr_cli.synthesis.effects import RATE
 
 Option = TypeVar("Option")

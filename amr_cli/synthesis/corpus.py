@@ -10,10 +10,10 @@ import soundfile
 from amr_cli.datasets.annotations import Annotation, write_annotations
 from amr_cli.datasets.clips import Clip, hold_out
 from amr_cli.datasets.vocabulary import Vocabulary
-from amr_cli.errors import AmrError
-from amr_cli.files import atomic
-from amr_cli.parallel import cores, ordered_map
-from amr_cli.progress import progress
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import atomic
+from amr_cli.support.parallel import cores, ordered_map
+from amr_cli.support.progress import progress
 from amr_cli.synthesis.bank import Bank
 from amr_cli.synthesis.effects import RATE
 from amr_cli.synthesis.mixer import Mixer

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft, signal
 
-from amr_cli.arrays import Floats, runs
-from amr_cli.timeline import Span, merge
+from amr_cli.support.arrays import Floats, runs
+from amr_cli.support.timeline import Span, merge
 
 RATE = 16_000
 LEVEL_BLOCK = RATE // 50

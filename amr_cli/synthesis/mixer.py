@@ -8,14 +8,14 @@ from itertools import pairwise
 import numpy as np
 from numpy.random import Generator
 
-from amr_cli.arrays import Floats
 from amr_cli.datasets.clips import Clip
 from amr_cli.datasets.vocabulary import Vocabulary
+from amr_cli.support.arrays import Floats
+from amr_cli.support.timeline import Span, merge
 from amr_cli.synthesis import effects
 from amr_cli.synthesis.bank import Bank, pick
 from amr_cli.synthesis.effects import RATE, gain
 from amr_cli.synthesis.settings import MixtureSettings
-from amr_cli.timeline import Span, merge
 
 SHORTEST_SPAN = 0.1
 

@@ -6,9 +6,9 @@ from itertools import combinations
 from numpy.random import Generator
 
 from amr_cli.datasets.vocabulary import Vocabulary
+from amr_cli.support.timeline import Span, merge
 from amr_cli.synthesis.bank import Bank, pick
 from amr_cli.synthesis.mixer import Mixture
-from amr_cli.timeline import Span, merge
 
 JOINERS = ("{} while {}", "{} and {}", "{} as {}", "{} with {}")
 SHORTEST_OVERLAP = 1.0

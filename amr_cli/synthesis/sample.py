@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from amr_cli.arrays import Floats
+from amr_cli.support.arrays import Floats
 from amr_cli.synthesis import effects
 from amr_cli.synthesis.effects import RATE
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from amr_cli.settings import Settings
+from amr_cli.support.settings import Settings
 
 
 class MixtureSettings(Settings):

@@ -9,14 +9,14 @@ from functools import lru_cache
 import numpy as np
 from numpy.random import Generator
 
-from amr_cli.arrays import Bools, Floats, Ints
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import Source, by_recording
 from amr_cli.datasets.tables import tidy
 from amr_cli.datasets.vocabulary import Vocabulary
-from amr_cli.model.heads import pad_batch
+from amr_cli.engines.scorer import pad_batch
+from amr_cli.support.arrays import Bools, Floats, Ints
+from amr_cli.support.timeline import Timeline
 from amr_cli.synthesis.bank import pick
-from amr_cli.timeline import Timeline
 from amr_cli.training.recipe import Optimisation
 
 UNKNOWN = 0.5

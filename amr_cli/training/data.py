@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from amr_cli.arrays import Floats
 from amr_cli.datasets.annotations import Annotation, Repairs, repair, require_labels
 from amr_cli.datasets.sources import Source
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.encoders.interface import EncoderPair
-from amr_cli.errors import AmrError
-from amr_cli.files import digest
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import digest
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from amr_cli.datasets.labelled import annotate_folder
 from amr_cli.datasets.public import Dataset
 from amr_cli.datasets.sources import AudioSource
 from amr_cli.datasets.vocabulary import Vocabulary
-from amr_cli.errors import AmrError
+from amr_cli.engines.runtime import Runtime
 from amr_cli.features.cache import FeatureCache
 from amr_cli.features.extraction import Extractor
-from amr_cli.files import cache_folder, digest, fingerprint
-from amr_cli.model.model import Model
-from amr_cli.runtime import Runtime
+from amr_cli.search.model import Model
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import cache_folder, digest, fingerprint
 from amr_cli.synthesis.corpus import synthesise
 from amr_cli.synthesis.settings import MixtureSettings
 from amr_cli.training.data import TrainingData, split

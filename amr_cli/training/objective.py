@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from amr_cli.arrays import Bools, Floats, Ints
 from amr_cli.crf.batched import BatchPotentials
 from amr_cli.crf.losses import BatchPosterior
 from amr_cli.network.detr_losses import detr_loss
 from amr_cli.network.network import Network
+from amr_cli.support.arrays import Bools, Floats, Ints
 from amr_cli.training.batches import UNKNOWN, Batch
 from amr_cli.training.recipe import LossSettings
 from amr_cli.training.rehearsal import Rehearsal

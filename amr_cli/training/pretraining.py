@@ -8,7 +8,7 @@ from torch import Tensor
 
 from amr_cli.datasets.sources import by_recording
 from amr_cli.network.network import Network
-from amr_cli.timeline import Span, merge
+from amr_cli.support.timeline import Span, merge
 from amr_cli.training.batches import UNKNOWN, Batch, sounds_of
 from amr_cli.training.data import TrainingData
 from amr_cli.training.objective import AlignmentObjective

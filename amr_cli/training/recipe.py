@@ -17,13 +17,13 @@ from pydantic import (
 
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.encoders.interface import EncoderPair
-from amr_cli.errors import AmrError, explain
-from amr_cli.files import read_text
-from amr_cli.model.catalogue import bundled_folder
-from amr_cli.model.manifest import Manifest
 from amr_cli.moments.decoders import DecodingSettings
 from amr_cli.network.settings import NetworkSettings
-from amr_cli.settings import Settings
+from amr_cli.store.catalogue import bundled_folder
+from amr_cli.store.manifest import Manifest
+from amr_cli.support.errors import AmrError, explain
+from amr_cli.support.files import read_text
+from amr_cli.support.settings import Settings
 from amr_cli.synthesis.settings import MixtureSettings
 
 Table = dict[str, Any]

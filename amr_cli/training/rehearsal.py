@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from amr_cli.model.repertoire import Repertoire
 from amr_cli.network.alignment import Alignment
 from amr_cli.network.lexicon import Lexicon
+from amr_cli.store.known_sounds import KnownSounds
 
 CAPTIONS_A_STEP = 512
 SAME_SOUND_COSINE = 0.8
@@ -25,10 +25,10 @@ class Rehearsal(nn.Module):
     beliefs: Tensor
 
     @torch.no_grad()
-    def __init__(self, repertoire: Repertoire, teacher: Alignment) -> None:
+    def __init__(self, known: KnownSounds, teacher: Alignment) -> None:
         super().__init__()
-        self.register_buffer("captions", torch.tensor(repertoire.captions))
-        self.register_buffer("embeddings", torch.tensor(repertoire.embeddings).float())
+        self.register_buffer("captions", torch.tensor(known.captions))
+        self.register_buffer("embeddings", torch.tensor(known.embeddings).float())
         self.register_buffer("anchors", teacher.eval().captions(self.captions))
         self.register_buffer("beliefs", teacher.logits(self.anchors @ self.embeddings.T).sigmoid())
 

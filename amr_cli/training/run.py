@@ -8,20 +8,20 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import FEATURE_FILE_RATE
-from amr_cli.errors import AmrError
-from amr_cli.files import digest
-from amr_cli.model.manifest import Manifest
-from amr_cli.model.model import Model
-from amr_cli.model.repertoire import Repertoire
 from amr_cli.moments.confidence import Calibration
+from amr_cli.search.model import Model
+from amr_cli.store.known_sounds import KnownSounds
+from amr_cli.store.manifest import Manifest
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import digest
 from amr_cli.training.batches import Batches
 from amr_cli.training.data import TrainingData
-from amr_cli.training.keeper import Keeper
 from amr_cli.training.objective import Objective
 from amr_cli.training.pretraining import PretrainingObjective
 from amr_cli.training.recipe import Optimisation, Recipe
 from amr_cli.training.rehearsal import Rehearsal
 from amr_cli.training.run_folder import RunFolder
+from amr_cli.training.selection import ModelSelector
 from amr_cli.training.start import freeze, starting_network
 from amr_cli.training.trainer import Trainer
 
@@ -56,7 +56,7 @@ def run_training(
     """Leaves the best model in the folder, going on from its checkpoint if it has one."""
     with accelerator.main_process_first():
         data.source.prepare([*data.train, *data.validation])
-    known = Repertoire.read(init.folder) if init and init.folder else None
+    known = KnownSounds.read(init.folder) if init and init.folder else None
     manifest = _manifest(recipe, data, init)
     schedule, loss = recipe.schedule, recipe.loss
 
@@ -80,16 +80,16 @@ def run_training(
     if recipe.pretraining:
         # A lexicon has no vector for two sounds at once.
         single = [item for item in data.train if len(item.sounds) < 2 or not recipe.network.lexicon]
-        glimpses = batches_of(single, recipe.pretraining, loss.captions)
+        short_crops = batches_of(single, recipe.pretraining, loss.captions)
         objective = PretrainingObjective(network, recipe.pretraining, data)
         stage = RunFolder(folder.path / "pretraining")
-        aligned = Trainer(objective, glimpses, stage, accelerator).run("aligning")
+        aligned = Trainer(objective, short_crops, stage, accelerator).run("aligning")
         network.load_state_dict(aligned.state_dict())
     freeze(network, schedule.frozen)
-    keeper = Keeper(manifest, data, batches, folder, schedule.calibrate, known)
+    selector = ModelSelector(manifest, data, batches, folder, schedule.calibrate, known)
     trainer = Trainer(Objective(network, loss, rehearsal), batches, folder, accelerator)
     already_works = init is not None and not schedule.fresh
-    trainer.run("training", keeper.review, schedule.validations, review_first=already_works)
+    trainer.run("training", selector.review, schedule.validations, review_first=already_works)
 
 
 def _manifest(recipe: Recipe, data: TrainingData, init: Model | None) -> Manifest:

@@ -10,8 +10,8 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from amr_cli.errors import AmrError
-from amr_cli.files import atomic, read_text, require_absent, write_text
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import atomic, read_text, require_absent, write_text
 
 FORMAT_VERSION = 1
 

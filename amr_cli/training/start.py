@@ -5,12 +5,12 @@ import logging
 import numpy as np
 import torch
 
-from amr_cli.errors import AmrError
-from amr_cli.model.manifest import Manifest
-from amr_cli.model.model import Model
-from amr_cli.model.weights import build_network, load_network
 from amr_cli.network.lexicon import Lexicon
 from amr_cli.network.network import Network
+from amr_cli.search.model import Model
+from amr_cli.store.manifest import Manifest
+from amr_cli.store.weights import build_network, load_network
+from amr_cli.support.errors import AmrError
 from amr_cli.training.batches import Batches
 from amr_cli.training.data import TrainingData
 from amr_cli.training.wording import fill_lexicon, fit_clauses

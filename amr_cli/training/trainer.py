@@ -11,9 +11,9 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor
 
-from amr_cli.errors import AmrError
 from amr_cli.network.network import Network
-from amr_cli.progress import progress
+from amr_cli.support.errors import AmrError
+from amr_cli.support.progress import progress
 from amr_cli.training.batches import Batches
 from amr_cli.training.objective import AlignmentObjective
 from amr_cli.training.optimiser import Optimiser

@@ -6,12 +6,12 @@ import numpy as np
 
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import Source
+from amr_cli.engines.torch_scorer import TorchHead
 from amr_cli.evaluation.inference import Answer, infer
 from amr_cli.evaluation.report import Report, hits, report
-from amr_cli.model.manifest import Manifest
-from amr_cli.model.torch_head import TorchHead
 from amr_cli.moments.confidence import Calibration, fit_threshold, fit_weights
 from amr_cli.network.network import Network
+from amr_cli.store.manifest import Manifest
 
 
 def validate(

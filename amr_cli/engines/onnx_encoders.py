@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
-from amr_cli.arrays import Floats
 from amr_cli.encoders.interface import AudioSpec, require_fits
-from amr_cli.errors import AmrError
-from amr_cli.graphs import Graph
-from amr_cli.parallel import cores
+from amr_cli.engines.graph import Graph
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import AmrError
+from amr_cli.support.parallel import cores
 
 AUDIO_GRAPH = "audio_encoder.onnx"
 TEXT_GRAPH = "text_encoder.onnx"

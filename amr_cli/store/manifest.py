@@ -7,12 +7,12 @@ from typing import Literal, Self
 from pydantic import PositiveInt, ValidationError
 
 from amr_cli.encoders.interface import EncoderPair
-from amr_cli.errors import AmrError, explain
-from amr_cli.files import read_text, write_text
 from amr_cli.moments.confidence import Calibration
 from amr_cli.moments.decoders import DecodingSettings
 from amr_cli.network.settings import NetworkSettings
-from amr_cli.settings import Settings
+from amr_cli.support.errors import AmrError, explain
+from amr_cli.support.files import read_text, write_text
+from amr_cli.support.settings import Settings
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from amr_cli.arrays import Floats
 from amr_cli.encoders.interface import TextEncoder
 from amr_cli.moments.evidence import Evidence
+from amr_cli.support.arrays import Floats
 
 # Rivals for the query, broad enough that one of them fits nearly any audio.
 RIVALS = (

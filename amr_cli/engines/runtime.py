@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from amr_cli.encoders.exported import ExportedAudioEncoder, ExportedTextEncoder
 from amr_cli.encoders.interface import AudioEncoder, AudioSpec, TextEncoder, TextSpec
-from amr_cli.errors import AmrError
-from amr_cli.export.prepared import prepare
+from amr_cli.engines.onnx_encoders import ExportedAudioEncoder, ExportedTextEncoder
+from amr_cli.engines.prepared import prepare
+from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Runtime:
             return ClapAudioEncoder(spec, self.torch_device())
 
         def build(folder: Path) -> None:
-            from amr_cli.export.parts import export_audio_encoder
+            from amr_cli.engines.tracing import export_audio_encoder
 
             export_audio_encoder(spec, folder, int8=True)
 
@@ -78,7 +78,7 @@ class Runtime:
             return ClapTextEncoder(spec, self.torch_device())
 
         def build(folder: Path) -> None:
-            from amr_cli.export.parts import export_text_encoder
+            from amr_cli.engines.tracing import export_text_encoder
 
             export_text_encoder(spec, folder, int8=True)
 

@@ -4,8 +4,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from amr_cli.arrays import Bools, Floats, Ints
-from amr_cli.errors import AmrError
+from amr_cli.support.arrays import Bools, Floats, Ints
+from amr_cli.support.errors import AmrError
 
 
 class Graph:

@@ -4,9 +4,9 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from amr_cli.arrays import Floats
 from amr_cli.moments.moment import Moment
-from amr_cli.timeline import Timeline
+from amr_cli.support.arrays import Floats
+from amr_cli.support.timeline import Timeline
 
 # Controls, line and paragraph separators, and bytes of a file name that are not UTF-8.
 UNPRINTABLE = frozenset({"Cc", "Cs", "Zl", "Zp"})

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amr_cli.arrays import Floats, Ints
-from amr_cli.errors import AmrError
+from amr_cli.support.arrays import Floats, Ints
+from amr_cli.support.errors import AmrError
 
 Span = tuple[float, float]
 

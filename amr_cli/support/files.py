@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from amr_cli.errors import AmrError
+from amr_cli.support.errors import AmrError
 
 PARTIAL_SUFFIX = ".partial"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from amr_cli.encoders.hub import fetch
-from amr_cli.files import atomic, cache_folder
+from amr_cli.support.files import atomic, cache_folder
 
 log = logging.getLogger(__name__)
 

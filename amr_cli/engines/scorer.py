@@ -7,13 +7,13 @@ from typing import Protocol
 
 import numpy as np
 
-from amr_cli.arrays import Bools, Floats
 from amr_cli.crf.potentials import Potentials
-from amr_cli.errors import AmrError
-from amr_cli.graphs import Graph
-from amr_cli.model.manifest import HEAD_GRAPH, Manifest
+from amr_cli.engines.graph import Graph
 from amr_cli.moments.evidence import Evidence
-from amr_cli.parallel import cores, ordered_map
+from amr_cli.store.manifest import HEAD_GRAPH, Manifest
+from amr_cli.support.arrays import Bools, Floats
+from amr_cli.support.errors import AmrError
+from amr_cli.support.parallel import cores, ordered_map
 
 CHUNK_FRAMES = 1500
 

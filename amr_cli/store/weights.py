@@ -5,10 +5,10 @@ from pathlib import Path
 import safetensors.torch
 from safetensors import SafetensorError
 
-from amr_cli.errors import AmrError
-from amr_cli.files import atomic
-from amr_cli.model.manifest import WEIGHTS, Manifest
 from amr_cli.network.network import Network
+from amr_cli.store.manifest import WEIGHTS, Manifest
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import atomic
 
 
 def build_network(manifest: Manifest) -> Network:

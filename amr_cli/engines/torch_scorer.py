@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from amr_cli.arrays import Bools, Floats
 from amr_cli.crf.spans import Ranked
-from amr_cli.errors import AmrError
-from amr_cli.model.heads import NetworkHead, pad_batch
-from amr_cli.model.manifest import Manifest
+from amr_cli.engines.scorer import NetworkHead, pad_batch
 from amr_cli.moments.evidence import Evidence
 from amr_cli.network.detr import edges
 from amr_cli.network.network import Network, Reading
-from amr_cli.timeline import clock
+from amr_cli.store.manifest import Manifest
+from amr_cli.support.arrays import Bools, Floats
+from amr_cli.support.errors import AmrError
+from amr_cli.support.timeline import clock
 
 
 class TorchHead(NetworkHead):

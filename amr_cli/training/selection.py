@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from amr_cli.arrays import Floats, unit_rows
-from amr_cli.model.manifest import Manifest
-from amr_cli.model.repertoire import Repertoire
-from amr_cli.model.weights import save_network
 from amr_cli.network.network import Network
+from amr_cli.store.known_sounds import KnownSounds
+from amr_cli.store.manifest import Manifest
+from amr_cli.store.weights import save_network
+from amr_cli.support.arrays import Floats, unit_rows
 from amr_cli.training.batches import Batches
 from amr_cli.training.data import TrainingData
 from amr_cli.training.run_folder import RunFolder
@@ -24,13 +24,13 @@ CAPTIONS_A_SOUND = 16
 
 
 @dataclass(frozen=True)
-class Keeper:
+class ModelSelector:
     manifest: Manifest
     data: TrainingData
     batches: Batches
     folder: RunFolder
     recalibrate: bool
-    inherited: Repertoire | None
+    inherited: KnownSounds | None
     """Of the model that the run started from, whose sounds come first in the manifest."""
 
     def review(self, network: Network, step: int, best: float) -> float:
@@ -45,11 +45,11 @@ class Keeper:
         if merit >= best:
             save_network(self.folder.path, network)
             if self.manifest.sounds:
-                self._repertoire(network).write(self.folder.path)
+                self._known_sounds(network).write(self.folder.path)
             self.manifest.model_copy(update={"calibration": calibration}).write(self.folder.path)
         return merit
 
-    def _repertoire(self, network: Network) -> Repertoire:
+    def _known_sounds(self, network: Network) -> KnownSounds:
         data, old = self.data, self.inherited
         worded = [
             (self.manifest.sounds.index(name), text)
@@ -60,7 +60,7 @@ class Keeper:
         owners = np.array([owner for owner, _ in worded])
         if old:
             captions, owners = np.vstack([old.captions, captions]), np.append(old.owners, owners)
-        return Repertoire(captions, owners, old.embeddings if old else self._embeddings(network))
+        return KnownSounds(captions, owners, old.embeddings if old else self._embeddings(network))
 
     @torch.inference_mode()
     def _embeddings(self, network: Network) -> Floats:

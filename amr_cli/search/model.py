@@ -4,24 +4,24 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from amr_cli.arrays import Floats
-from amr_cli.encoders.exported import ExportedAudioEncoder, ExportedTextEncoder
 from amr_cli.encoders.interface import AudioEncoder, EncoderPair, TextEncoder
-from amr_cli.errors import AmrError
+from amr_cli.engines.onnx_encoders import ExportedAudioEncoder, ExportedTextEncoder
+from amr_cli.engines.runtime import Engine, Runtime
+from amr_cli.engines.scorer import ExportedHead, Head
+from amr_cli.engines.similarity import SimilarityHead
 from amr_cli.features.cache import FeatureCache
 from amr_cli.features.extraction import Extractor, Selection
 from amr_cli.features.recording import Recording
-from amr_cli.files import digest, fingerprint
-from amr_cli.limits import MAX_QUERIES, MAX_QUERY_CHARACTERS
-from amr_cli.model.catalogue import DEFAULT_MODEL, locate
-from amr_cli.model.heads import ExportedHead, Head
-from amr_cli.model.manifest import WEIGHTS
-from amr_cli.model.repertoire import Repertoire
-from amr_cli.model.similarity import SimilarityHead
 from amr_cli.moments.decoders import Decoder, DecodingSettings
 from amr_cli.moments.evidence import Evidence
 from amr_cli.moments.moment import STANDARD_COUNT, Moment, best, confident, find_moments
-from amr_cli.runtime import Engine, Runtime
+from amr_cli.store.catalogue import DEFAULT_MODEL, locate
+from amr_cli.store.known_sounds import KnownSounds
+from amr_cli.store.manifest import WEIGHTS
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import digest, fingerprint
+from amr_cli.support.limits import MAX_QUERIES, MAX_QUERY_CHARACTERS
 
 QUERIES_AT_ONCE = 8
 
@@ -90,9 +90,9 @@ class Model:
 
     def nearest_sounds(self, query: str, count: int = 3) -> list[str]:
         """If the query is far from all that the model was trained on, the nearest sounds."""
-        if self._repertoire is None:
+        if self._known_sounds is None:
             return []
-        sounds, familiar = self._repertoire.nearest(self._tokens(query), count)
+        sounds, familiar = self._known_sounds.nearest(self._tokens(query), count)
         return [] if familiar else [self.manifest.sounds[index] for index in sounds]
 
     def decoding(self, decoder: Decoder | None = None) -> DecodingSettings:
@@ -144,8 +144,8 @@ class Model:
         return self.runtime.audio_encoder(self.encoders.audio)
 
     @cached_property
-    def _repertoire(self) -> Repertoire | None:
-        return Repertoire.read(self.folder) if self.folder else None
+    def _known_sounds(self) -> KnownSounds | None:
+        return KnownSounds.read(self.folder) if self.folder else None
 
     @cached_property
     def _fastest_head(self) -> Head:
@@ -158,7 +158,7 @@ class Model:
             return ExportedHead(folder, self.manifest)
 
         def build(graph_folder: Path) -> None:
-            from amr_cli.export.parts import export_head
+            from amr_cli.engines.tracing import export_head
 
             export_head(folder, self.manifest, graph_folder)
 
@@ -171,8 +171,8 @@ class Model:
 
     @cached_property
     def _torch_head(self) -> Head:
-        from amr_cli.model.torch_head import TorchHead
-        from amr_cli.model.weights import load_network
+        from amr_cli.engines.torch_scorer import TorchHead
+        from amr_cli.store.weights import load_network
 
         assert self.folder is not None
         network = load_network(self.folder, self.manifest).to(self.runtime.torch_device())

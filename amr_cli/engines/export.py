@@ -3,13 +3,13 @@
 import shutil
 from pathlib import Path
 
-from amr_cli.encoders.exported import AUDIO_GRAPH, TEXT_GRAPH
-from amr_cli.errors import AmrError
-from amr_cli.export.parts import export_audio_encoder, export_head, export_text_encoder
-from amr_cli.files import atomic
-from amr_cli.model.manifest import HEAD_GRAPH, Export
-from amr_cli.model.model import Model
-from amr_cli.model.repertoire import REPERTOIRE
+from amr_cli.engines.onnx_encoders import AUDIO_GRAPH, TEXT_GRAPH
+from amr_cli.engines.tracing import export_audio_encoder, export_head, export_text_encoder
+from amr_cli.search.model import Model
+from amr_cli.store.known_sounds import KNOWN_SOUNDS
+from amr_cli.store.manifest import HEAD_GRAPH, Export
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import atomic
 
 
 def export_model(model: Model, out: Path, int8: bool) -> dict[str, float]:
@@ -33,8 +33,8 @@ def export_model(model: Model, out: Path, int8: bool) -> dict[str, float]:
             AUDIO_GRAPH: export_audio_encoder(encoders.audio, folder, int8),
             TEXT_GRAPH: export_text_encoder(encoders.text, folder, int8),
         }
-        if (model.folder / REPERTOIRE).exists():
-            shutil.copyfile(model.folder / REPERTOIRE, folder / REPERTOIRE)
+        if (model.folder / KNOWN_SOUNDS).exists():
+            shutil.copyfile(model.folder / KNOWN_SOUNDS, folder / KNOWN_SOUNDS)
         network = manifest.network and manifest.network.model_copy(update={"detr": None})
         decoding = model.decoding("marginal" if manifest.decoding.decoder == "detr" else None)
         changes = {"export": export, "network": network, "decoding": decoding}

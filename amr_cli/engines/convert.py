@@ -11,8 +11,8 @@ import torch
 from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
-from amr_cli.errors import AmrError
-from amr_cli.graphs import Graph
+from amr_cli.engines.graph import Graph
+from amr_cli.support.errors import AmrError
 
 OPSET = 20
 FLOAT_TOLERANCE = 1e-3

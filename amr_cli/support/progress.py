@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from amr_cli.timeline import clock
+from amr_cli.support.timeline import clock
 
 log = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from amr_cli.encoders.interface import AudioSpec, EncoderPair, TextSpec
-from amr_cli.errors import AmrError
-from amr_cli.model.manifest import MANIFEST, Manifest
 from amr_cli.moments.decoders import DecodingSettings
+from amr_cli.store.manifest import MANIFEST, Manifest
+from amr_cli.support.errors import AmrError
 
 DEFAULT_MODEL = "default"
 CLAP_SOURCES = {"clap": "laion/clap-htsat-unfused", "clap-general": "laion/larger_clap_general"}

@@ -5,12 +5,12 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from amr_cli.encoders.exported import AUDIO_GRAPH, TEXT_GRAPH, TOKENIZER
 from amr_cli.encoders.interface import WINDOW_SECONDS, AudioSpec, TextSpec
-from amr_cli.export.convert import convert
-from amr_cli.model.manifest import HEAD_GRAPH, Manifest
-from amr_cli.model.weights import load_network
+from amr_cli.engines.convert import convert
+from amr_cli.engines.onnx_encoders import AUDIO_GRAPH, TEXT_GRAPH, TOKENIZER
 from amr_cli.network.network import Network
+from amr_cli.store.manifest import HEAD_GRAPH, Manifest
+from amr_cli.store.weights import load_network
 
 
 def export_audio_encoder(spec: AudioSpec, folder: Path, int8: bool) -> float:

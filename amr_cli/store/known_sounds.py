@@ -9,16 +9,16 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from amr_cli.arrays import Floats, Ints, unit_rows
-from amr_cli.errors import AmrError
-from amr_cli.files import atomic
+from amr_cli.support.arrays import Floats, Ints, unit_rows
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import atomic
 
-REPERTOIRE = "sounds.safetensors"
+KNOWN_SOUNDS = "sounds.safetensors"
 FAMILIAR_COSINE = 0.55  # About one in twenty of the held-out wordings of known sounds falls below.
 
 
 @dataclass(frozen=True)
-class Repertoire:
+class KnownSounds:
     captions: Floats
     """(N, text_width): unit sentence vectors."""
     owners: Ints
@@ -27,13 +27,13 @@ class Repertoire:
     """(M, alignment_width): frames from training, which fine-tuning rehearses."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Repertoire | None":
-        if not (folder / REPERTOIRE).exists():
+    def read(cls, folder: Path) -> "KnownSounds | None":
+        if not (folder / KNOWN_SOUNDS).exists():
             return None
         try:
-            arrays = safetensors.numpy.load_file(folder / REPERTOIRE)
+            arrays = safetensors.numpy.load_file(folder / KNOWN_SOUNDS)
         except SafetensorError as error:
-            raise AmrError(f"{folder / REPERTOIRE}: damaged") from error
+            raise AmrError(f"{folder / KNOWN_SOUNDS}: damaged") from error
         return cls(arrays["captions"].astype(np.float32), arrays["owners"], arrays["embeddings"])
 
     def write(self, folder: Path) -> None:
@@ -42,7 +42,7 @@ class Repertoire:
             "owners": self.owners.astype(np.int32),
             "embeddings": self.embeddings.astype(np.float16),
         }
-        with atomic(folder / REPERTOIRE) as scratch:
+        with atomic(folder / KNOWN_SOUNDS) as scratch:
             scratch.write_bytes(safetensors.numpy.save(arrays))
 
     def nearest(self, tokens: Floats, count: int) -> tuple[list[int], bool]:

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from amr_cli.arrays import peaks
-from amr_cli.errors import BadAudio
 from amr_cli.features.extraction import Extractor, Selection
 from amr_cli.features.recording import Recording
-from amr_cli.model.model import Model
 from amr_cli.moments.decoders import DecodingSettings
 from amr_cli.moments.moment import Moment, best, confident, find_moments
-from amr_cli.output.results import Results, SearchedFile
-from amr_cli.progress import progress
+from amr_cli.search.model import Model
+from amr_cli.search.results import Results, SearchedFile
+from amr_cli.support.arrays import peaks
+from amr_cli.support.errors import BadAudio
+from amr_cli.support.progress import progress
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,0 @@
-"""A model on disk, and a model ready to search."""

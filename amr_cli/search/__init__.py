@@ -1,0 +1,1 @@
+"""The one way from audio and a query to moments."""

@@ -1,0 +1,1 @@
+"""What every stage uses: errors, files, arrays, time, threads and progress."""
