@@ -1,4 +1,5 @@
-# make run [AUDIO=clip.wav QUERY="dog barking"]    make test    make check    make reference
+# make run [AUDIO=clip.wav QUERY="dog barking"]    make test    make check
+# make reference    make templates
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -9,7 +10,7 @@ export RUN_AUDIO := $(or $(value AUDIO),$(VENV)/sample.wav)
 export RUN_QUERY := $(if $(value AUDIO),$(value QUERY),$(or $(value QUERY),siren))
 unexport AUDIO QUERY
 
-.PHONY: run test check reference
+.PHONY: run test check reference templates
 
 run: $(VENV)/.installed $(if $(value AUDIO),,$(VENV)/sample.wav)
 	@$(BIN)/amr search --query "$$RUN_QUERY" -- "$$RUN_AUDIO"
@@ -21,9 +22,13 @@ check: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 reference: $(VENV)/.installed
 	$(BIN)/python docs/reference.py
+
+templates: $(VENV)/.installed
+	$(BIN)/python -m amr_cli.engines.bundle_templates
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

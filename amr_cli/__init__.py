@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from amr_cli.features.recording import Recording
     from amr_cli.moments.moment import Moment
+    from amr_cli.query.query import Query
     from amr_cli.search.model import Model
     from amr_cli.support.errors import AmrError
 
-__all__ = ["AmrError", "Model", "Moment", "Recording"]
+__all__ = ["AmrError", "Model", "Moment", "Query", "Recording"]
 __version__ = "0.1.0"
 
 

@@ -12,23 +12,22 @@ from common import amr, evaluate, hardware, markdown
 
 from amr_cli.datasets.annotations import read_annotations, write_annotations
 from amr_cli.datasets.clips import hold_out, read_clips
-from amr_cli.synthesis.corpus import synthesise
+from amr_cli.synthesis.corpus import SIDES, Corpus
 from amr_cli.synthesis.settings import MixtureSettings
-from amr_cli.training.inputs import cached_mixtures
 from amr_cli.training.recipe import load_recipe
 
 EXAMPLES = 10
 
 
-def train_without(sound: str, mixtures: Path, work: Path) -> None:
+def train_without(sound: str, corpus: Corpus, mixtures: Path, work: Path) -> None:
     """Drops every recording that holds the sound, every query for it, and its captions."""
-    for name in ("train.jsonl", "validation.jsonl"):
-        queries = read_annotations(mixtures / name)
+    for side in SIDES:
+        queries = corpus.annotations(mixtures, side)
         tainted = {query.vid for query in queries if sound in query.sounds and query.spans}
         kept = [
             query for query in queries if query.vid not in tainted and sound not in query.sounds
         ]
-        write_annotations(work / name, kept)
+        write_annotations(work / f"{side}.jsonl", kept)
     data = "--annotations", work / "train.jsonl", "--validation", work / "validation.jsonl"
     amr(
         "train",
@@ -44,10 +43,12 @@ def train_without(sound: str, mixtures: Path, work: Path) -> None:
 
 def main(shared: Path, work: Path, sound: str) -> None:
     recipe, table = load_recipe("small"), shared / "soundbank" / "clips.csv"
-    mixtures, vocabulary = cached_mixtures(table, recipe.read_vocabulary(), recipe.mixtures)
-    train_without(sound, mixtures, work)
-
+    vocabulary = recipe.read_vocabulary()
     clips = vocabulary.name_clips(read_clips(table))
+    corpus = Corpus(clips, vocabulary, recipe.mixtures)
+    mixtures = corpus.cached()
+    train_without(sound, corpus, mixtures, work)
+
     own = [clip for clip in clips if clip.label == sound]
     taught = list({clip.group: clip for clip in own}.values())[:EXAMPLES]
     (work / "clips" / sound).mkdir(parents=True)
@@ -63,7 +64,7 @@ def main(shared: Path, work: Path, sound: str) -> None:
     test_clips = [clip for clip in own if clip.group not in {known.group for known in taught}]
     test_clips += [clip for clip in unheard if clip.background or clip.label in company]
     test = work / "test"
-    synthesise(test_clips, vocabulary, MixtureSettings(hours=1, validation_hours=0.01), test)
+    Corpus(test_clips, vocabulary, MixtureSettings(hours=1, validation_hours=0.01)).write(test)
     asked = [query for query in read_annotations(test / "train.jsonl") if query.sounds == (sound,)]
     write_annotations(work / "new.jsonl", [q.model_copy(update={"query": sound}) for q in asked])
 

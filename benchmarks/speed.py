@@ -22,7 +22,7 @@ from amr_cli.support.files import remove
 RATE = 16_000
 QUERY = "dog barking"
 BARK = (8, 13)
-# Every 10 s is the edge of an encoder window, and every 300 s that of a chunk of the head.
+# Every 10 s is the edge of an encoder window, and every 300 s that of a chunk of the network.
 BARK_STARTS = [0.0, *(150 * n - n * 0.43 for n in range(1, 24)), 3595.0]
 
 

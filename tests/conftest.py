@@ -60,7 +60,7 @@ def temporary_cache(tmp_path_factory):
 def model():
     """The default model on real encoders, with its fast path prepared."""
     default = Model(device="cpu")
-    assert default.extractor and default.text_encoder and default.head()
+    assert default.extractor and default.text_encoder and default.scorer()
     return default
 
 

@@ -1,5 +1,6 @@
 import errno
 import os
+import resource
 import subprocess
 import time
 from pathlib import Path
@@ -9,14 +10,17 @@ import pytest
 from conftest import command, is_the_bark, noise, write_wav
 
 from amr_cli import Recording
-from amr_cli.encoders.interface import AudioSpec
+from amr_cli.encoders import specs
+from amr_cli.encoders.specs import AudioSpec
+from amr_cli.engines.prepared import NetworkPart
 from amr_cli.features.cache import FeatureCache
 from amr_cli.features.extraction import Extractor, Selection
+from amr_cli.store.catalogue import locate
 from amr_cli.support.timeline import Timeline
 
 
 class CountingEncoder:
-    spec, threads = AudioSpec(), 1
+    framing, threads = AudioSpec().framing, 1
 
     def __init__(self, identity="one"):
         self.identity, self.calls = identity, 0
@@ -56,7 +60,51 @@ def test_encodes_again_only_after_a_change(extractor, wav):
     other = Extractor(CountingEncoder("two"), extractor.cache)
     other.recording(wav, Selection())
     assert other.encoder.calls == 1
-    assert AudioSpec().identity() != AudioSpec(layers=(1,)).identity()
+
+
+def test_the_key_holds_the_settings_the_revision_and_the_graph_version(monkeypatch):
+    released = AudioSpec(pooling=("mean",))
+    assert released.identity() == "1255bec826d2f4b016b99a8350bb0edb" and released.revision
+    changes = {"layers": (1,)}, {"revision": "0" * 40}, {"halved": True}
+    keys = {released.model_copy(update=change).identity() for change in ({}, *changes)}
+    monkeypatch.setattr(specs, "GRAPH_VERSION", 2)
+    assert len(keys | {released.identity()}) == 5
+
+
+def test_cached_recordings_hold_no_file_open(extractor, wav):
+    extractor.recording(wav, Selection())
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
+    try:
+        held = [extractor.recording(wav, Selection()) for _ in range(1100)]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert len(held) == 1100 and extractor.encoder.calls == 1
+
+
+def test_first_searches_at_once_prepare_once_and_without_torch(model, dog, tmp_path):
+    (tmp_path / "graphs" / ".0123456789abcdef.partial").mkdir(parents=True)  # A killed one's.
+    where = os.environ | {"AMR_CACHE_DIR": str(tmp_path), "PYTHONPROFILEIMPORTTIME": "1"}
+    searches = []
+    for number in range(4):
+        with (tmp_path / f"{number}.log").open("w") as log:
+            search = command("search", dog, "dog barking", "--device=cpu")
+            searches.append(subprocess.Popen(search, stderr=log, env=where))
+    assert [search.wait() for search in searches] == [0] * 4
+    messages = "".join(path.read_text() for path in tmp_path.glob("*.log"))
+    assert messages.count("amr: preparing") == 3
+    assert " torch\n" not in messages, "run `make templates`"
+    assert not list(tmp_path.glob("graphs/*.partial"))
+
+
+def test_a_damaged_graph_is_rebuilt(amr, fresh_cache, dog):
+    (graph,) = fresh_cache.glob(f"graphs/{NetworkPart(locate('default')).identity}*/embed.onnx")
+    damaged = bytearray(graph.read_bytes())
+    damaged[len(damaged) // 2] ^= 0x40
+    graph.unlink()  # It is a link to the other tests' graph.
+    graph.write_bytes(damaged)
+    outcome = amr("search", dog, "dog barking")
+    assert is_the_bark(outcome.lines[0]) and "preparing the network" in outcome.err
 
 
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-8], lambda b: b[:-1] + b"\x7f"])

@@ -7,7 +7,7 @@ from conftest import is_the_bark, noise, write_jsonl, write_wav
 
 from amr_cli import AmrError, Model
 from amr_cli.encoders.hub import fetch
-from amr_cli.engines.similarity import RIVALS, SimilarityHead
+from amr_cli.engines.similarity import RIVALS, SimilarityScorer
 from amr_cli.store.catalogue import CLAP_SOURCES
 
 
@@ -72,7 +72,8 @@ def test_log_odds_against_rivals_even_when_the_query_is_one():
             return np.eye(len(RIVALS))[[RIVALS.index(text)]]
 
     frames = np.eye(len(RIVALS))[[0] * 5 + [3] * 4 + [1] * 5]
-    (evidence,) = SimilarityHead(OneHot(), 10).evidence(frames, [OneHot().encode(RIVALS[3])], False)
+    scorer = SimilarityScorer(OneHot(), 10)
+    evidence = scorer.evidence(scorer.embed(frames), scorer.query("", OneHot().encode(RIVALS[3])))
     assert evidence.posterior.log_marginals.top(1).spans.tolist() == [[5, 9]]
 
 

@@ -13,10 +13,14 @@ from hypothesis import strategies as st
 
 from amr_cli.crf.batched import BatchPotentials
 from amr_cli.crf.losses import BatchPosterior
+from amr_cli.crf.overlap import Overlaps
 from amr_cli.crf.posterior import Posterior
 from amr_cli.crf.potentials import Potentials
 from amr_cli.crf.spans import Ranked, suppress, top_distinct
 from amr_cli.crf.viterbi import viterbi
+from amr_cli.moments.confidence import Calibration, cues
+from amr_cli.moments.decoders import DecodingSettings, decode
+from amr_cli.moments.evidence import Evidence
 from amr_cli.support.arrays import iou
 
 VARIANTS = [
@@ -125,9 +129,35 @@ def test_decoding_matches_enumeration(model):
         assert list(map(tuple, spans.tolist())) == ordered[:count]
         assert np.exp(scores) == pytest.approx([marginals[s] for s in ordered[:count]], abs=1e-9)
 
-    best = np.array(ordered[0])
-    hit = sum(p for span, p in marginals.items() if iou(best[None], spans_of(span))[0, 0] > 0.5)
-    assert posterior.hit_chance(best) == pytest.approx(hit, abs=0.01)
+    spans, chances = spans_of(*marginals), np.array(list(marginals.values()))
+    overlaps, ious = Overlaps(posterior), iou(spans, spans)
+    assert overlaps.hit_chance(spans) == pytest.approx((ious > 0.5) @ chances, abs=1e-9)
+    assert overlaps.expected_iou(spans) == pytest.approx(ious @ chances, abs=0.015)
+
+
+def vague_event():
+    """A certain event of about 400 frames, each edge anywhere within 150."""
+    onset, offset, background = np.full((3, 900), -40.0)
+    onset[175:325] = offset[575:725] = 0
+    background[:325] = background[575:] = 0
+    return Potentials(onset, offset, background, touching=False)
+
+
+@pytest.mark.parametrize("model", [vague_event(), draw(500, 1), draw(500, 2, touching=False)])
+def test_overlaps_match_the_sum_over_every_span_of_a_long_input(model):
+    posterior, every = Posterior(model), np.column_stack(np.triu_indices(len(model) + 1, 1))
+    overlaps, chances = Overlaps(posterior), posterior.marginal(*every.T)
+    spans = np.concatenate([overlaps.proposals(2), every[:: len(every) // 10]])
+    ious = iou(spans, every)
+    assert overlaps.hit_chance(spans) == pytest.approx((ious > 0.5) @ chances, abs=1e-9)
+    assert overlaps.expected_iou(spans) == pytest.approx(ious @ chances, abs=0.01)
+
+
+def test_vague_edges_cost_a_certain_event_no_confidence():
+    evidence = Evidence(np.zeros(900), vague_event())
+    found = decode(evidence, DecodingSettings(decoder="expected-iou"), 1)
+    assert found.spans[0] == pytest.approx([250, 650], abs=2)
+    assert Calibration().confidence(cues(evidence, found))[0] > 0.999
 
 
 @given(small_models(), st.integers(0, 1000))

@@ -2,68 +2,83 @@ import numpy as np
 import pytest
 import torch
 
-from amr_cli import AmrError
-from amr_cli.engines import scorer as heads
-from amr_cli.engines.torch_scorer import TorchHead
+from amr_cli import AmrError, Recording
+from amr_cli.engines.torch_scorer import TorchScorer
 from amr_cli.network.detr_losses import class_loss, match, overlaps
 from amr_cli.network.settings import DetrSettings, NetworkSettings
+from amr_cli.search.pipeline import answer
 from amr_cli.store.manifest import Manifest
 from amr_cli.store.weights import build_network
+from amr_cli.support.arrays import pad_batch
+from amr_cli.support.timeline import Timeline
 
 
-def small(**changes):
+def small(slots=False, **changes):
     torch.manual_seed(0)
     settings = NetworkSettings(alignment_width=16, width=16, dilations=(1, 3), **changes)
     manifest = Manifest(encoders=None, frame_rate=1, audio_width=8, text_width=6, network=settings)
     network = build_network(manifest).eval()
-    return network, TorchHead(network, manifest)
+    return network, TorchScorer(network, manifest, slots)
 
 
 def rows(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype("f4")
 
 
-def scores(head, frames):
-    potentials = head.evidence(frames, [rows(3, 6)], slots=False)[0].potentials
+def evidence(scorer, frames):
+    return scorer.evidence(scorer.embed(frames), scorer.query("", rows(3, 6)))
+
+
+def scores(scorer, frames):
+    potentials = evidence(scorer, frames).potentials
     return np.array([potentials.onset, potentials.offset, potentials.background])
 
 
 def test_scores_do_not_depend_on_position_or_length():
-    network, head = small()
+    network, scorer = small()
     piece, reach = rows(40, 8), network.settings.reach
-    placed = scores(head, np.concatenate([rows(333, 8, seed=1), piece, rows(70, 8, seed=2)]))
-    alone = scores(head, piece)[:, reach:-reach]
+    placed = scores(scorer, np.concatenate([rows(333, 8, seed=1), piece, rows(70, 8, seed=2)]))
+    alone = scores(scorer, piece)[:, reach:-reach]
     assert placed[:, 333 + reach : 373 - reach] == pytest.approx(alone, abs=1e-5)
 
 
 def test_chunks_leave_no_seam(monkeypatch):
-    _, head = small()
-    whole = scores(head, rows(100, 8))
-    monkeypatch.setattr(heads, "CHUNK_FRAMES", 7)
-    assert scores(head, rows(100, 8)) == pytest.approx(whole, abs=1e-5)
+    _, scorer = small()
+    whole = scores(scorer, rows(100, 8))
+    monkeypatch.setattr("amr_cli.engines.scorer.CHUNK_FRAMES", 3)
+    assert scores(scorer, rows(100, 8)) == pytest.approx(whole, abs=1e-5)
 
 
 @torch.no_grad()
-def test_padding_changes_nothing():
-    network, _ = small(detr=DetrSettings(), span_content=True, max_span=5)
-    frames, tokens = [rows(30, 8), rows(11, 8, seed=1)], [rows(7, 6), rows(2, 6, seed=1)]
+def test_padding_changes_nothing_and_a_search_sees_what_training_does():
+    network, scorer = small(detr=DetrSettings(), span_content=True, max_span=5)
+    frames, tokens = [rows(30, 8), rows(11, 8, seed=1)], [rows(7, 6), rows(3, 6)]
 
-    def read(frames, tokens):
-        inputs = list(map(torch.tensor, (*heads.pad_batch(frames), *heads.pad_batch(tokens))))
-        reading = network(*inputs, torch.arange(len(frames)))
-        return reading.scores[-1, :11], network.detr(reading.memory, inputs[1]).spans[-1, -1]
+    def run(frames, tokens):
+        inputs = list(map(torch.tensor, (*pad_batch(frames), *pad_batch(tokens))))
+        output = network(*inputs, torch.arange(len(frames)))
+        return output.scores[-1, :11], network.detr(output.memory, inputs[1]).spans[-1, -1]
 
-    torch.testing.assert_close(
-        read(frames, tokens), read(frames[1:], tokens[1:]), atol=1e-4, rtol=0
-    )
+    padded = run(frames, tokens)
+    torch.testing.assert_close(padded, run(frames[1:], tokens[1:]), atol=1e-4, rtol=0)
+    assert scores(scorer, frames[1]) == pytest.approx(padded[0].numpy().T[:3], abs=1e-4)
+
+
+def test_frames_are_embedded_once_for_any_number_of_queries():
+    network, scorer = small()
+    calls, recording = [], Recording("", rows(9, 8), Timeline(1, 9))
+    network.alignment.frames.register_forward_hook(lambda *_: calls.append(1))
+    for seed in range(20):
+        answer(scorer, recording, scorer.query("", rows(3, 6, seed=seed)))
+    assert len(calls) == 1
 
 
 def test_detr_runs_only_when_asked_and_within_its_limit():
-    _, head = small(detr=DetrSettings(slots=4, max_frames=20))
-    assert head.evidence(rows(50, 8), [rows(3, 6)], slots=False)[0].slots is None
-    assert head.evidence(rows(20, 8), [rows(3, 6)], slots=True)[0].slots.spans.shape == (4, 2)
+    detr = DetrSettings(slots=4, max_frames=20)
+    assert evidence(small(detr=detr)[1], rows(50, 8)).slots is None
+    assert evidence(small(True, detr=detr)[1], rows(20, 8)).slots.spans.shape == (4, 2)
     with pytest.raises(AmrError, match="at most 0:20"):
-        head.evidence(rows(21, 8), [rows(3, 6)], slots=True)
+        evidence(small(True, detr=detr)[1], rows(21, 8))
 
 
 def test_matching_is_optimal_where_greed_is_not():

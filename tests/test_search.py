@@ -1,5 +1,6 @@
 """The command and the API, on the real encoders and the bundled model."""
 
+import io
 import json
 import shutil
 import signal
@@ -10,11 +11,14 @@ import numpy as np
 import pytest
 from conftest import RATE, amr_process, command, is_the_bark, noise, write_wav
 
-from amr_cli import AmrError, Model
+from amr_cli import AmrError, Model, Query
 from amr_cli.audio.reading import read_mono
 from amr_cli.encoders.hub import fetch
+from amr_cli.encoders.specs import AudioSpec
+from amr_cli.engines.onnx_parts import Graph
 from amr_cli.moments.decoders import DecodingSettings, decode
 from amr_cli.moments.evidence import Evidence
+from amr_cli.search.pipeline import answer
 from amr_cli.support.arrays import iou, logit
 
 
@@ -193,7 +197,7 @@ def test_the_sample_holds_a_siren(amr, model, tmp_path):
 
 def test_similarity_potentials_on_real_frame_scores(model, dog):
     recording = model.encode(dog)
-    (evidence,) = model.evidence(recording, ["dog barking"], model.decoding())
+    evidence = answer(model.scorer(), recording, model.query("dog barking")).evidence
     # These scores were trained on rare events, so even odds lie at the model's own threshold.
     log_odds = evidence.alignment - logit(model.decoding().frame_threshold)
     found = decode(Evidence.from_similarity(log_odds), DecodingSettings(), 1)
@@ -206,7 +210,9 @@ def test_the_spectrogram_is_whispers_own(dog):
 
     from amr_cli.encoders.whisper import WINDOW_RMS, LogMel
 
-    extractor = WhisperFeatureExtractor.from_pretrained(fetch("openai/whisper-base"))
+    extractor = WhisperFeatureExtractor.from_pretrained(
+        fetch(AudioSpec().source, AudioSpec().revision)
+    )
     samples = read_mono(dog, RATE)[: 10 * RATE]
     levelled = (samples - samples.mean()) * WINDOW_RMS / samples.std()
     expected = extractor(levelled, sampling_rate=RATE, max_length=len(samples)).input_features
@@ -231,3 +237,69 @@ def test_two_sounds_rank_first_where_both_are_heard(amr, model, dog, tmp_path):
         # One sound masks the other, so the confidence is below the default threshold.
         top = model.search(path, query, min_confidence=0)[0]
         assert iou(np.array([[top.start, top.end]]), np.array([[48, 53]])) >= 0.5
+
+
+def test_python_takes_folders_lists_arrays_and_file_objects(model, dog, tmp_path):
+    def spans(audio, **options):
+        return [(m.start, m.end) for m in model.search(audio, "dog barking", **options)]
+
+    samples, expected = read_mono(dog, RATE), spans(dog)
+    shutil.copy(dog, tmp_path)
+    stereo = np.column_stack([samples, samples]).astype("f8")
+    assert len(expected) == 1 and spans(tmp_path) == spans([str(dog)]) == expected
+    for array in (samples, stereo, (samples * 2**15).astype("i2")):
+        assert spans(array, sample_rate=RATE) == expected
+    assert spans(io.BytesIO(dog.read_bytes())) == expected
+    assert spans(model.encode(samples, sample_rate=RATE)) == expected
+    with dog.open("rb") as file:
+        found = model.search(file, ["dog barking", "church bells", "a hound barks"])
+    assert [(m.file, m.query, m.rank) for m in found] == [
+        (str(dog), "dog barking", 1),
+        (str(dog), "a hound barks", 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("audio", "query", "options", "advice"),
+    [
+        (7, "dog", {}, "path of a file or folder, a NumPy array"),
+        (b"RIFF", "dog", {}, "opened with 'rb'"),
+        (io.StringIO("text"), "dog", {}, "opened with 'rb'"),
+        (io.BytesIO(b"text"), "dog", {}, "<file>: not an audio file"),
+        (np.zeros(99), "dog", {}, "sample_rate=16000"),
+        (np.zeros((2, 9999)), "dog", {"sample_rate": RATE}, "samples, channels"),
+        (np.zeros(99, "u1"), "dog", {"sample_rate": RATE}, "floats or signed"),
+        ("a.wav", None, {}, "text, or a list"),
+        ("a.wav", "dog", {"top_k": "3"}, "whole number"),
+        ("a.wav", "dog", {"decoder": "best"}, "choose from marginal"),
+        ("gone.wav", "dog", {}, "no such file"),
+    ],
+)
+def test_python_says_what_it_accepts(model, audio, query, options, advice):
+    with pytest.raises(AmrError, match=advice):
+        model.search(audio, query, **options)
+
+
+def test_a_query_needs_no_text(model, dog):
+    wordless = Query("by vectors alone", model.query("dog barking").vectors)
+    (moment,) = model.search(dog, wordless)
+    assert moment.query == "by vectors alone" and is_the_bark(vars(moment))
+
+
+def test_the_exported_graphs_keep_their_contract(amr, exported, model, dog):
+    """Follows docs/export.md, as a program in another language would."""
+    from tokenizers import Tokenizer
+
+    windows = read_mono(dog, RATE).reshape(-1, 10 * RATE)
+    frames = np.concatenate([Graph(exported / "audio_encoder.onnx")(samples=w)[0] for w in windows])
+    token_ids = Tokenizer.from_file(str(exported / "tokenizer.json")).encode("dog barking").ids
+    (tokens,) = Graph(exported / "text_encoder.onnx")(token_ids=np.array(token_ids))
+    mask = np.ones((2, len(tokens)), dtype=bool)
+    (scores,) = Graph(exported / "head.onnx")(
+        frames=frames.astype("f2"), tokens=np.stack([tokens, tokens]), token_mask=mask
+    )
+    own = answer(model.scorer(), model.encode(dog), model.query("dog barking")).evidence
+    assert scores.shape == (2, 100, 5)
+    assert scores[1, :, 4] == pytest.approx(own.alignment, abs=1e-2)
+    assert scores[1, :, 0] == pytest.approx(own.potentials.onset, abs=1e-2)
+    assert "int8 encoders" in amr("models", exported, "--json").lines[0]["note"]

@@ -14,8 +14,10 @@ from conftest import RATE, amr_process, command, noise, warble, write_jsonl, wri
 
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
+from amr_cli.store.known_sounds import KnownSounds
 from amr_cli.training.data import TrainingData
 from amr_cli.training.pretraining import RAREST, commonness
+from amr_cli.training.recipe import load_recipe
 
 RECIPE = """
 [network]
@@ -258,3 +260,41 @@ def test_the_default_recipe_learns_from_scratch(amr, tmp_path):
             "search", wav, query, "--model", out, "--engine", "torch", "--min-confidence", 0
         ).lines[0]
         assert (top["start"], top["end"]) == pytest.approx((start, start + 2), abs=0.5)
+
+
+def test_a_run_resumes_after_settings_were_added_or_its_recipe_changed(
+    amr, data, trained, tmp_path
+):
+    run = shutil.copytree(trained, tmp_path / "run")
+    plan = json.loads((run / "run.json").read_text())
+    del plan["recipe"]["schedule"]["clip_norm"]
+    (run / "run.json").write_text(json.dumps(plan))
+    assert "resuming training at step 100" in amr(*training(data, run), "--resume").err
+
+    (run / "run.json").write_text(json.dumps(plan | {"recipe_name": "castella"}))
+    outcome = amr("train", *castella(data), "--out", run, "--device=cpu", "--resume")
+    assert "resuming training at step 100" in outcome.err
+
+
+def test_clauses_need_a_lexicon_and_go_with_it(amr, data, tmp_path):
+    assert amr(*training(data, tmp_path, "network.clauses=true")).is_one_error("needs", "lexicon")
+    assert not load_recipe("small", ["network.lexicon=false"]).network.clauses
+
+
+@pytest.mark.parametrize(("recipe", "kept"), [("finetune", True), ("base", False)])
+def test_rehearsal_embeddings_follow_the_frame_tower(amr, model, tmp_path, recipe, kept):
+    for take in range(4):
+        write_wav(tmp_path / "clips" / "warble" / f"{take}.wav", warble(take))
+    short = "mixtures.hours=0.02", "mixtures.validation_hours=0.02", "schedule.steps=1"
+    options = "--init=default", "--clips", tmp_path / "clips", "--out", tmp_path / "m"
+    assert amr("train", recipe, *options, *(f"--set={change}" for change in short)).status == 0
+    before, after = (KnownSounds.read(f).embeddings for f in (model.folder, tmp_path / "m"))
+    assert np.array_equal(before, after) == kept
+
+
+def test_one_flipped_bit_in_the_weights_is_refused(amr, data, trained, tmp_path):
+    copy = shutil.copytree(trained, tmp_path / "copy")
+    weights = bytearray((copy / "weights.safetensors").read_bytes())
+    weights[-9] ^= 1
+    (copy / "weights.safetensors").write_bytes(weights)
+    assert amr("evaluate", *castella(data), "--model", copy).is_one_error("weights", "damaged")

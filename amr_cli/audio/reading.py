@@ -12,18 +12,18 @@ import numpy as np
 from amr_cli.audio.wav_header import WithUnknownLength, length_fault
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import BadAudio
-from amr_cli.support.limits import MAX_HOURS
 
 STDIN = Path("-")
+MAX_HOURS = 72
 LOUDEST_SAMPLE = 2.0**31  # Past this, a window's energy would overflow float32.
 
 
 class AudioFile:
     """The first sound track of a file, or of standard input. It can be read through once."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: str | None = None) -> None:
         self.path = path
-        self.name = "standard input" if path == STDIN else str(path)
+        self.name = "standard input" if (name or str(path)) == "-" else name or str(path)
         self.warnings: list[str] = []
         self._resources = ExitStack()
         self._container = self._open()

@@ -9,16 +9,13 @@ from typing import Annotated, cast, get_args
 from typer import Option
 
 from amr_cli.commands import options
-from amr_cli.datasets.annotations import Annotation, read_annotations, require_labels
-from amr_cli.datasets.public import DATASETS, Dataset, Split
-from amr_cli.datasets.sources import AudioSource, Source
-from amr_cli.evaluation.inference import infer
-from amr_cli.evaluation.predictions import PredictionFormat, read_predictions, write_predictions
-from amr_cli.evaluation.report import Report, mean_posterior, report
+from amr_cli.datasets.public import DATASETS, Split
+from amr_cli.evaluation.benchmark import Benchmark
+from amr_cli.evaluation.predictions import PredictionFormat, write_predictions
+from amr_cli.evaluation.report import Report
 from amr_cli.moments.decoders import Decoder, DecodingSettings
 from amr_cli.search.model import Model
 from amr_cli.store.catalogue import DEFAULT_MODEL
-from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
 
@@ -53,88 +50,34 @@ def evaluate(
     no_cache: options.NoCache = False,
 ) -> None:
     """Score a model or a predictions file, as the official scorer does."""
-    benchmark = DATASETS[dataset] if dataset else None
     options.check_picture(plot)
     inputs = filter(None, [*(annotations or ()), predictions])
     options.check_outputs([save_predictions, plot], overwrite, inputs)
+    public = DATASETS[dataset] if dataset else None
+    benchmark = Benchmark(annotations or (), audio_dir, public, data_dir, split)
     if predictions:
-        queries = _queries(annotations, benchmark, data_dir, split)
-        found = {"predictions": read_predictions(predictions, queries)}
-        min_confidence, extras = None, {}
+        result = benchmark.of_file(predictions)
     else:
         model = Model(model_name, device=device, engine=engine, cache=not no_cache)
-        changes = {"nms_threshold": nms_threshold, "pool": pool}
-        changes = {name: value for name, value in changes.items() if value is not None}
-        decodings = [item.model_copy(update=changes) for item in _decodings(model, decoder)]
-        _require_compatible(model, benchmark, data_dir, audio_dir)
-        queries = _queries(annotations, benchmark, data_dir, split)
-        if not save_predictions:
-            require_labels(queries, "add --save-predictions FILE to answer a blind set")
-        source = _source(model, benchmark, data_dir, audio_dir)
-        source.prepare(queries)
-        head = model.head(slots=any(item.decoder == "detr" for item in decodings))
-        inference = infer(head, source, queries, decodings)
-        calibration = model.manifest.calibration
-        found = {
-            name: inference.predictions(name, queries, calibration) for name in inference.answers
-        }
-        min_confidence = calibration.min_confidence
-        extras = {"posterior": mean_posterior(inference.posteriors)} if inference.posteriors else {}
+        decodings = _decodings(model, decoder or (), nms_threshold=nms_threshold, pool=pool)
+        result = benchmark.of_model(model, decodings, may_be_blind=bool(save_predictions))
 
     if save_predictions:
-        write_predictions(save_predictions, queries, next(iter(found.values())), save_format)
-        log.info("wrote %d predictions to %s", len(queries), save_predictions)
-        if all(query.spans is None for query in queries):
+        first = next(iter(result.predictions.values()))
+        write_predictions(save_predictions, result.queries, first, save_format)
+        log.info("wrote %d predictions to %s", len(first), save_predictions)
+        if all(query.spans is None for query in result.queries):
             return
-    require_labels(queries, "they cannot be scored")
-    reports = {name: report(queries, found[name], min_confidence) for name in found}
-    next(iter(reports.values())).update(extras)
-    _show(reports, as_json, plot)
+    _show(result.reports(), as_json, plot)
 
 
-def _queries(
-    files: Sequence[Path] | None, benchmark: Dataset | None, data_dir: Path, split: Split
-) -> list[Annotation]:
-    if files:
-        return read_annotations(*files)
-    if benchmark:
-        return benchmark.annotations(data_dir, split)
-    raise AmrError("say what to score: --dataset castella, or --annotations FILE --audio-dir DIR")
-
-
-def _decodings(model: Model, names: Sequence[str] | None) -> list[DecodingSettings]:
-    wanted = dict.fromkeys(name.strip() for group in names or () for name in group.split(","))
-    if unknown := [name for name in wanted if name not in get_args(Decoder)]:
-        raise AmrError(f"--decoder {unknown[0]}: choose from {', '.join(get_args(Decoder))}")
-    return [model.decoding(cast(Decoder, name)) for name in wanted] or [model.decoding()]
-
-
-def _require_compatible(
-    model: Model, benchmark: Dataset | None, data_dir: Path, audio_dir: Path | None
-) -> None:
-    if benchmark and not audio_dir and model.manifest.encoders:
-        where = f"--data-dir {data_dir}"
-        needed = dict.fromkeys([DATASETS["castella"], benchmark])
-        missing = [item.name for item in needed if not item.feature_folder(data_dir).is_dir()]
-        steps = [
-            *(f"amr download {name} {where}" for name in missing),
-            f"amr train --dataset castella {where} --out runs/castella",
-            f"amr evaluate --dataset {benchmark.name} {where} --model runs/castella",
-        ]
-        raise AmrError(
-            f"the model {model.name} hears audio, and {benchmark.name} is published as feature "
-            f"files; add --audio-dir if you have the audio, or else run `{' && '.join(steps)}`"
-        )
-
-
-def _source(
-    model: Model, benchmark: Dataset | None, data_dir: Path, audio_dir: Path | None
-) -> Source:
-    if audio_dir:
-        return AudioSource(audio_dir, model.extractor, model.text_encoder)
-    if benchmark:
-        return benchmark.features(data_dir)
-    raise AmrError("--annotations needs --audio-dir, --predictions, or --dataset for feature files")
+def _decodings(
+    model: Model, names: Sequence[str], **changes: float | None
+) -> list[DecodingSettings]:
+    wanted = dict.fromkeys(name.strip() for group in names for name in group.split(","))
+    decodings = [model.decoding(cast(Decoder, name)) for name in wanted] or [model.decoding()]
+    given = {name: value for name, value in changes.items() if value is not None}
+    return [decoding.model_copy(update=given) for decoding in decodings]
 
 
 def _show(reports: dict[str, Report], as_json: bool, plot: Path | None) -> None:

@@ -2,13 +2,13 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
 from amr_cli.commands import options
-from amr_cli.search.model import Model
-from amr_cli.store.catalogue import DEFAULT_MODEL
+from amr_cli.store.catalogue import DEFAULT_MODEL, locate
+from amr_cli.store.manifest import Precision
 from amr_cli.support.files import require_absent
 
 log = logging.getLogger(__name__)
@@ -16,14 +16,14 @@ log = logging.getLogger(__name__)
 
 def export(
     out: Annotated[Path, Option(help="A new folder.")],
-    precision: Annotated[Literal["int8", "float"], Option(help="Of the encoders.")] = "int8",
+    precision: Annotated[Precision, Option(help="Of the encoders.")] = "int8",
     model_name: options.ModelName = DEFAULT_MODEL,
 ) -> None:
     """Write a model as ONNX, to search without torch or a network."""
     require_absent(out)
-    model = Model(model_name)
+    model = locate(model_name)
     from amr_cli.engines.export import export_model
 
-    for graph, error in export_model(model, out, int8=precision == "int8").items():
+    for graph, error in export_model(model, out, precision).items():
         log.info("%s: reloaded, and within %.2g of torch in relative error", graph, error)
     log.info("search with: amr search --model %s AUDIO QUERY", out)

@@ -11,7 +11,6 @@ from typer import Argument, Exit, Option
 from amr_cli.audio.discovery import expand
 from amr_cli.commands import options
 from amr_cli.features.extraction import Selection
-from amr_cli.search.collection import each_recording
 from amr_cli.search.model import Model
 from amr_cli.store.catalogue import DEFAULT_MODEL
 from amr_cli.support.errors import AmrError
@@ -43,7 +42,7 @@ def index(
         if zlib.crc32(bytes(path.resolve())) % int(match[2]) == int(match[1]) - 1
     }
     model = Model(model_name, device=device, engine=engine)
-    encoded = each_recording(model.extractor, files, Selection(channel=channel), "indexing")
+    encoded = model.extractor.recordings(files, Selection(channel=channel), "indexing")
     durations = [recording.timeline.end for recording in encoded]
     if model.cache and model.cache.refused:
         raise AmrError(f"{model.cache.refused} recordings could not be kept in the cache")

@@ -33,7 +33,7 @@ def models(
 
 
 def _describe(name: str) -> dict[str, Any]:
-    manifest, folder = locate(name)
+    _, manifest, folder = locate(name)
     pair = manifest.encoders
     if folder is None:
         note = UNTRAINED
@@ -45,5 +45,7 @@ def _describe(name: str) -> dict[str, Any]:
             if manifest.sounds
             else "trained on captions"
         )
+    if manifest.export:
+        note += f"; exported, with {manifest.export.precision} encoders"
     encoders = list(dict.fromkeys([pair.audio.source, pair.text.source])) if pair else []
     return {"name": name, "encoders": encoders, "note": note, "sounds": manifest.sounds}

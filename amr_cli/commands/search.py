@@ -2,23 +2,21 @@
 
 import logging
 import os
-import shutil
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from amr_cli.audio.discovery import EXTENSIONS, expand
+from amr_cli.audio.inputs import as_files
 from amr_cli.commands import options
 from amr_cli.features.extraction import Selection
 from amr_cli.moments.decoders import Decoder
 from amr_cli.output.formats import FOR_ONE_FILE, Format, format_for, render
-from amr_cli.search.collection import Search
-from amr_cli.search.model import Model, check_queries
+from amr_cli.query.query import check_queries
+from amr_cli.search.model import Model
 from amr_cli.search.results import Results
 from amr_cli.store.catalogue import DEFAULT_MODEL
 from amr_cli.support.errors import AmrError
@@ -73,13 +71,14 @@ def search(
     _fail_early(files)
 
     model = Model(model_name, device=device, engine=engine, cache=not no_cache)
-    floor = model.manifest.calibration.min_confidence if min_confidence is None else min_confidence
-    job = Search(model, queries, model.decoding(decoder), None if every else top_k, floor)
-    with _by_name(files, read_twice=bool(clips or plot or html or form == "raven")) as named:
-        results = job.run(named, selection)
+    with as_files(files, read_twice=bool(clips or plot or html or form == "raven")) as named:
+        recordings = model.extractor.recordings(named, selection, "searching")
+        most = None if every else top_k
+        job = model.plan(queries, top_k=most, min_confidence=min_confidence, decoder=decoder)
+        results = replace(job.run(recordings, named), channel=channel)
         if results.files:
             _print(results, form, output)
-            _advise(job, results)
+            _advise(model, results, job.min_confidence)
             _write_extras(results, clips, plot, html, pad, overwrite)
     raise Exit(2 if results.failures else 0 if results.moments else 1)
 
@@ -118,22 +117,6 @@ def _fail_early(files: list[Path]) -> None:
             pass
 
 
-@contextmanager
-def _by_name(files: list[Path], read_twice: bool) -> Iterator[dict[str, Path]]:
-    """A pipe can be read only once, so it is copied if an output needs its audio again."""
-    named = {str(path): path for path in files}
-    pipes = [name for name, path in named.items() if name == "-" or path.is_fifo()]
-    if not (read_twice and pipes):
-        yield named
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        for number, name in enumerate(pipes):
-            named[name] = Path(folder, f"piped-{number}")
-            with open(0 if name == "-" else name, "rb") as pipe, named[name].open("wb") as copy:
-                shutil.copyfileobj(pipe, copy)
-        yield named
-
-
 def _print(results: Results, form: Format, output: Path | None) -> None:
     if output:
         write_text(output, render(results, form))
@@ -152,13 +135,13 @@ def _print(results: Results, form: Format, output: Path | None) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _advise(job: Search, results: Results) -> None:
+def _advise(model: Model, results: Results, min_confidence: float) -> None:
     for query in results.queries:
-        if nearest := job.model.nearest_sounds(query):
+        if nearest := model.nearest_sounds(query):
             log.warning(
                 '"%s" is far from every sound that this model knows (nearest: %s); '
                 "try --model clap, or teach it with `amr train --init %s --clips DIR`",
-                *(query, ", ".join(nearest), job.model.name),
+                *(query, ", ".join(nearest), model.name),
             )
         if miss := results.near_misses.get(query):
             where = f" of {miss.file}" * (len(results.files) > 1)
@@ -166,7 +149,7 @@ def _advise(job: Search, results: Results) -> None:
                 'nothing found for "%s"; the best span was %s to %s%s, with confidence %.2f '
                 "(--min-confidence is %g)",
                 *(query, clock(miss.start), clock(miss.end), where),
-                *(miss.confidence, job.min_confidence),
+                *(miss.confidence, min_confidence),
             )
         elif not results.of(query):
             log.info('nothing found for "%s"', query)

@@ -37,7 +37,7 @@ def synth(
         return _write_sample(out)
 
     from amr_cli.datasets.clips import read_clips
-    from amr_cli.synthesis.corpus import synthesise
+    from amr_cli.synthesis.corpus import Corpus
     from amr_cli.training.recipe import load_recipe
 
     given = {"hours": hours, "seed": seed}
@@ -45,7 +45,7 @@ def synth(
     settings = load_recipe(recipe, [*(overrides or ()), *flags])
     found = read_clips(clips)
     vocabulary = settings.read_vocabulary().or_labels(clip.label for clip in found)
-    synthesise(vocabulary.name_clips(found), vocabulary, settings.mixtures, out)
+    Corpus(vocabulary.name_clips(found), vocabulary, settings.mixtures).write(out)
     log.info(
         "next: amr train %s --annotations %s --validation %s --audio-dir %s --out MODEL",
         recipe or "base",

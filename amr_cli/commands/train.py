@@ -9,7 +9,7 @@ from typer import Argument, Option
 from amr_cli.commands import options
 from amr_cli.datasets.public import DATASETS, DatasetName
 from amr_cli.engines.runtime import Runtime
-from amr_cli.search.model import Model
+from amr_cli.store.catalogue import locate
 from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
@@ -57,11 +57,13 @@ def train(
     from amr_cli.training.run import make_accelerator, run_training
     from amr_cli.training.run_folder import RunFolder
 
-    start = Model(init) if init else None
+    start = locate(init) if init else None
     recipe_name = recipe_name or _fitting_recipe(dataset, teaching=bool(init and (clips or labels)))
-    recipe = load_recipe(recipe_name, overrides or (), start.manifest if start else None)
-    folder = RunFolder(out or Path("runs", Path(recipe_name).stem))
+    folder = RunFolder(out or Path("runs", Path(recipe_name).stem), recipe_name)
     folder.require_free(resume)
+    recipe = load_recipe(
+        recipe_name, overrides or (), start and start.manifest, folder.begun_with()
+    )
     benchmark = DATASETS[dataset] if dataset else None
     inputs = Inputs(annotations, validation, audio_dir, benchmark, data_dir, clips, labels)
 

@@ -7,6 +7,8 @@ import numpy as np
 from amr_cli.crf.potentials import Potentials
 from amr_cli.support.arrays import Floats
 
+SHORT = 64  # Up to here, fewer array operations matter more than less work.
+
 
 class Prefixes(NamedTuple):
     """Log-weights of the segmentations of [0, t), each (L + 1,)."""
@@ -47,8 +49,12 @@ def _running_products(steps: Floats, plus: np.ufunc) -> Floats:
         return combined
 
     length = steps.shape[-1]
-    if length == 1:
-        return steps
+    if length <= SHORT:
+        products = steps.copy()
+        for doubling in range((length - 1).bit_length()):
+            shift = 2**doubling
+            products[..., shift:] = product(products[..., :-shift], products[..., shift:])
+        return products
     pairs = _running_products(product(steps[..., :-1:2], steps[..., 1::2]), plus)
     products = steps.copy()
     products[..., 1::2] = pairs

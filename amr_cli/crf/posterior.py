@@ -6,12 +6,8 @@ import numpy as np
 
 from amr_cli.crf.forward import Prefixes, forward
 from amr_cli.crf.potentials import Potentials
-from amr_cli.crf.spans import Ranked, SpanScores
-from amr_cli.support.arrays import Floats, Ints, iou
-
-NEARBY_EDGES = 48
-NEGLIGIBLE = 1e-3
-RIVALS = 48
+from amr_cli.crf.spans import SpanScores
+from amr_cli.support.arrays import Floats, Ints
 
 
 class Posterior:
@@ -54,32 +50,3 @@ class Posterior:
             for starts, ends in self.log_marginals.by_length():
                 expected += self.marginal(starts, ends) @ potentials.psi(starts, ends)
         return self.log_z - float(expected)
-
-    def neighbours(self, span: Ints) -> Ranked:
-        """The likely spans that start and end within a span's length of it, with their P."""
-        start, end = span.tolist()
-        reach = end - start
-        starts = _likeliest(self.starting, start - reach, end)
-        ends = _likeliest(self.ending, start, end + reach) + 1
-        chances = self.marginal(starts[:, None], ends)
-        rows, columns = np.nonzero(chances > NEGLIGIBLE * chances.max())
-        spans = np.column_stack([starts[rows], ends[columns]])
-        return Ranked.sorting(spans, chances[rows, columns])
-
-    def hit_chance(self, span: Ints) -> float:
-        """The chance that the segmentation has a span with IoU above 0.5 with this one."""
-        near = self.neighbours(span)
-        return min(float((iou(span[None], near.spans)[0] > 0.5) @ near.scores), 1.0)
-
-    def best_expected_iou(self, span: Ints) -> tuple[Ints, float]:
-        """Among a span and its close rivals, the one with the highest sum of P(c) * IoU(., c)."""
-        near = self.neighbours(span)
-        close = near.spans[iou(span[None], near.spans)[0] > 0.5][:RIVALS]
-        rivals = np.concatenate([span[None], close])
-        expected = iou(rivals, near.spans) @ near.scores
-        return rivals[expected.argmax()], float(expected.max())
-
-
-def _likeliest(chances: Floats, low: int, high: int) -> Ints:
-    low = max(low, 0)
-    return low + np.argsort(-chances[low:high], kind="stable")[:NEARBY_EDGES]

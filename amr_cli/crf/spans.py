@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from amr_cli.crf.potentials import Potentials
-from amr_cli.support.arrays import Floats, Ints, iou
+from amr_cli.support.arrays import Floats, Ints
 
 FIRST_POOL = 256
 
@@ -39,6 +39,10 @@ class SpanScores:
     def at(self, starts: Ints, ends: Ints) -> Floats:
         return self.before[starts] + self.potentials.psi(starts, ends) + self.after[ends]
 
+    def edges(self) -> tuple[Floats, Floats]:
+        """u and v, each (L,). In a separable model, score(s, e) = u[s] + v[e - 1]."""
+        return self.before[:-1] + self.potentials.onset, self.potentials.offset + self.after[1:]
+
     def by_length(self) -> Iterator[tuple[Ints, Ints]]:
         """The starts and ends of all allowed spans, a length at a time."""
         for length in range(1, self.potentials.longest + 1):
@@ -65,9 +69,7 @@ class SpanScores:
         exactly, and no two candidates share a span. So the `count` best spans lie in the `count`
         best candidates, at every level from the whole timeline down to single frames.
         """
-        levels = _pyramid(
-            self.before[:-1] + self.potentials.onset, self.potentials.offset + self.after[1:]
-        )
+        levels = _pyramid(*self.edges())
         firsts: Ints = np.zeros(1, dtype=np.int64)
         lasts = firsts
         for opening, closing, within in reversed(levels):
@@ -96,12 +98,17 @@ def _pyramid(opening: Floats, closing: Floats) -> list[Floats]:
 
 def suppress(ranked: Ranked, threshold: float, count: int | None = None) -> Ranked:
     """Greedy NMS: drop each span whose IoU with a better, kept one is above `threshold`."""
-    waiting = np.arange(len(ranked.scores))
+    starts, ends = ranked.spans.T
+    # IoU > t where (1 + t) * overlap > t * (one length + the other).
+    allowances = threshold / (1 + threshold) * (ends - starts) + 1e-9
+    alive, best = np.ones(len(starts), dtype=bool), 0
     kept: list[int] = []
-    while len(waiting) and len(kept) != count:
-        best, waiting = waiting[0], waiting[1:]
+    while len(alive) and alive[best] and len(kept) != count:
         kept.append(best)
-        waiting = waiting[iou(ranked.spans[[best]], ranked.spans[waiting])[0] <= threshold]
+        overlaps = np.minimum(ends, ends[best]) - np.maximum(starts, starts[best])
+        alive &= overlaps <= allowances + allowances[best]
+        alive[best] = False
+        best = int(alive.argmax())
     return Ranked(ranked.spans[kept], ranked.scores[kept])
 
 

@@ -4,16 +4,14 @@ import numpy as np
 
 from amr_cli.crf.forward import forward
 from amr_cli.crf.potentials import Potentials
-from amr_cli.support.arrays import Ints
+from amr_cli.support.arrays import Ints, running_argmax
 
 
 def viterbi(potentials: Potentials) -> Ints:
     """Its spans in time order, (N, 2)."""
     best = forward(potentials, np.maximum)
     # For a separable model, the best start for every end is a running argmax.
-    opening = best.ready[:-1] + potentials.onset
-    records = opening == np.maximum.accumulate(opening)
-    best_start = np.maximum.accumulate(np.where(records, np.arange(len(potentials)), 0))
+    best_start = running_argmax(best.ready[:-1] + potentials.onset)
 
     spans = []
     end, may_end_span = len(potentials), True

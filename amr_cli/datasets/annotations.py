@@ -17,8 +17,9 @@ from pydantic import (
     model_validator,
 )
 
-from amr_cli.support.errors import AmrError, explain
+from amr_cli.support.errors import AmrError
 from amr_cli.support.files import read_text, write_text
+from amr_cli.support.settings import explain
 from amr_cli.support.timeline import Span
 
 

@@ -4,7 +4,6 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -38,6 +37,10 @@ class Source(Protocol):
 
     def tokens(self, annotation: Annotation) -> Floats: ...
 
+    def encode_text(self, text: str) -> Floats:
+        """The tokens of any wording, which only a source with a text encoder can give."""
+        ...
+
 
 def by_recording(annotations: Iterable[Annotation]) -> list[list[Annotation]]:
     grouped = defaultdict(list)
@@ -66,7 +69,7 @@ class AudioSource:
             for name in (inside.with_suffix("").as_posix(), path.name, path.stem):
                 self._files[name].add(path)
         self._files.update({path.relative_to(folder).as_posix(): {path} for path in files})
-        self.encode_text = lru_cache(maxsize=30_000)(text_encoder.encode)
+        self._encode_text = lru_cache(maxsize=30_000)(text_encoder.encode)
         self._held: dict[str, Recording] = {}
         self._room = MEMORY_BYTES
         self._recording = lru_cache(maxsize=16)(self._load)
@@ -92,15 +95,18 @@ class AudioSource:
     def tokens(self, annotation: Annotation) -> Floats:
         return self.encode_text(annotation.query)
 
+    def encode_text(self, text: str) -> Floats:
+        return self._encode_text(text)
+
     def _load(self, vid: str) -> Recording:
-        """As many as fit are copied into memory; the rest are mapped from the cache each time."""
+        """As many as fit are held in memory; the rest are read from the cache each time."""
         if vid in self._held:
             return self._held[vid]
         (path,) = self._files[vid]
         recording = self._extractor.recording(path, Selection(), show_progress=False)
         if recording.frames.nbytes <= self._room:
             self._room -= recording.frames.nbytes
-            self._held[vid] = replace(recording, frames=recording.frames.copy())
+            self._held[vid] = recording
         return recording
 
 
@@ -126,6 +132,9 @@ class FeatureFiles:
 
     def tokens(self, annotation: Annotation) -> Floats:
         return _read_rows(self._text(annotation), "last_hidden_state")[:FEATURE_FILE_TOKENS]
+
+    def encode_text(self, text: str) -> Floats:
+        raise AmrError("feature files hold only their own queries; set network.lexicon=false")
 
     def _audio(self, annotation: Annotation) -> Path:
         return self._folder / "clap" / f"{annotation.vid}.npz"

@@ -10,9 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from amr_cli.datasets.clips import Clip
 from amr_cli.datasets.tables import tidy
-from amr_cli.support.errors import AmrError, explain
+from amr_cli.support.errors import AmrError
 from amr_cli.support.files import read_text
-from amr_cli.support.settings import Settings
+from amr_cli.support.settings import Settings, explain
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,8 @@ import torch
 from transformers import AutoTokenizer, ClapFeatureExtractor, ClapModel
 
 from amr_cli.encoders.hub import fetch, quiet_transformers
-from amr_cli.encoders.interface import AudioSpec, TextSpec, require_fits
+from amr_cli.encoders.interface import require_fits
+from amr_cli.encoders.specs import AudioSpec, EncoderSpec, TextSpec
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 
@@ -16,18 +17,18 @@ CONTEXT_SECONDS = 2
 
 
 @cache
-def _load(source: str, device: str) -> ClapModel:
+def _load(source: str, revision: str | None, device: str) -> ClapModel:
     quiet_transformers()
-    model = ClapModel.from_pretrained(fetch(source), dtype=torch.float32)
+    model = ClapModel.from_pretrained(fetch(source, revision), dtype=torch.float32)
     if model.audio_model.config.enable_fusion:
         raise AmrError(f"{source}: a fused CLAP's output depends on its batch; use an unfused one")
     torch.nn.Module.to(model, device)
     return model
 
 
-def similarity_scale(source: str, device: str) -> float:
+def similarity_scale(spec: EncoderSpec, device: str) -> float:
     """The factor that CLAP learnt for turning a cosine into a logit."""
-    return math.exp(_load(source, device).logit_scale_a.item())
+    return math.exp(_load(spec.source, spec.revision, device).logit_scale_a.item())
 
 
 class ClapAudioEncoder:
@@ -36,16 +37,16 @@ class ClapAudioEncoder:
     threads = 1
 
     def __init__(self, spec: AudioSpec, device: str) -> None:
-        self.spec = spec
+        self.framing = spec.framing
         self.identity = f"{spec.identity()}-float"
         self._device = device
-        self._model = _load(spec.source, device)
-        self._extractor = ClapFeatureExtractor.from_pretrained(fetch(spec.source))
+        self._model = _load(spec.source, spec.revision, device)
+        self._extractor = ClapFeatureExtractor.from_pretrained(fetch(spec.source, spec.revision))
 
     @torch.inference_mode()
     def encode(self, window: Floats) -> Floats:
-        rate = self.spec.sample_rate
-        hop, reach = rate // self.spec.frame_rate, CONTEXT_SECONDS * rate // 2
+        rate, hop = self.framing.sample_rate, self.framing.hop
+        reach = CONTEXT_SECONDS * rate // 2
         levelled = window * (0.5 / max(np.abs(window).max(), 1e-8))
         clips = [
             levelled[max(centre - reach, 0) : centre + reach]
@@ -65,8 +66,8 @@ class ClapTextEncoder:
 
     def __init__(self, spec: TextSpec, device: str) -> None:
         self._device = device
-        self._model = _load(spec.source, device)
-        self._tokenizer = AutoTokenizer.from_pretrained(fetch(spec.source))
+        self._model = _load(spec.source, spec.revision, device)
+        self._tokenizer = AutoTokenizer.from_pretrained(fetch(spec.source, spec.revision))
 
     @torch.inference_mode()
     def encode(self, text: str) -> Floats:

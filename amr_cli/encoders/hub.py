@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
-def fetch(source: str) -> Path:
+def fetch(source: str, revision: str | None = None) -> Path:
     """The folder that holds `source`. Once it is cached, the network is not touched."""
     if Path(source).is_dir():
         return Path(source)
@@ -20,17 +20,19 @@ def fetch(source: str) -> Path:
     from huggingface_hub.utils.tqdm import enable_progress_bars
 
     try:
-        cached = hub.try_to_load_from_cache(source, "config.json")
+        cached = hub.try_to_load_from_cache(source, "config.json", revision=revision)
         if isinstance(cached, str) and _has_weights(Path(cached).parent):
             return Path(cached).parent
-        listed = [file.rfilename for file in hub.model_info(source).siblings or ()]
+        listed = [
+            file.rfilename for file in hub.model_info(source, revision=revision).siblings or ()
+        ]
         weights = next(name for name in WEIGHT_FILES if name in listed)
         log.info("downloading %s, once", source)
         if not HF_HUB_DISABLE_PROGRESS_BARS:
             enable_progress_bars()  # Quieting transformers turns the hub's off too.
         # The weights go last, so that finding them in the cache means that all is there.
-        hub.snapshot_download(source, allow_patterns=["*.json", "*.txt"])
-        return Path(hub.hf_hub_download(source, weights)).parent
+        hub.snapshot_download(source, revision=revision, allow_patterns=["*.json", "*.txt"])
+        return Path(hub.hf_hub_download(source, weights, revision=revision)).parent
     except Exception as error:  # The hub's client raises those of its HTTP library unchanged.
         reason = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise AmrError(

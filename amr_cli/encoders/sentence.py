@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
 
 from amr_cli.encoders.hub import fetch, quiet_transformers
-from amr_cli.encoders.interface import TextSpec, require_fits
+from amr_cli.encoders.interface import require_fits
+from amr_cli.encoders.specs import TextSpec
 from amr_cli.support.arrays import Floats
 
 
@@ -13,7 +14,7 @@ class TokenStates(nn.Module):
     def __init__(self, spec: TextSpec) -> None:
         super().__init__()
         quiet_transformers()
-        folder = fetch(spec.source)
+        folder = fetch(spec.source, spec.revision)
         self.tokenizer = AutoTokenizer.from_pretrained(folder)
         self.model = AutoModel.from_pretrained(folder, dtype=torch.float32)
         self.max_tokens: int = min(
@@ -29,12 +30,12 @@ class TokenStates(nn.Module):
 
 class SentenceEncoder:
     def __init__(self, spec: TextSpec, device: str) -> None:
-        self._module = TokenStates(spec).to(device)
+        self.module = TokenStates(spec).to(device)
         self._device = device
 
     @torch.inference_mode()
     def encode(self, text: str) -> Floats:
-        token_ids = self._module.tokenizer(text)["input_ids"]
-        require_fits(text, token_ids, self._module.max_tokens)
-        states: Floats = self._module(torch.tensor(token_ids, device=self._device)).cpu().numpy()
+        token_ids = self.module.tokenizer(text)["input_ids"]
+        require_fits(text, token_ids, self.module.max_tokens)
+        states: Floats = self.module(torch.tensor(token_ids, device=self._device)).cpu().numpy()
         return states

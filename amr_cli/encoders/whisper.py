@@ -9,7 +9,7 @@ from torch.nn import functional
 from transformers import WhisperFeatureExtractor, WhisperModel
 
 from amr_cli.encoders.hub import fetch, quiet_transformers
-from amr_cli.encoders.interface import WHISPER_FRAME_RATE, AudioSpec
+from amr_cli.encoders.specs import AudioSpec
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 
@@ -49,7 +49,7 @@ class WhisperFrames(nn.Module):
     def __init__(self, spec: AudioSpec) -> None:
         super().__init__()
         quiet_transformers()
-        folder = fetch(spec.source)
+        folder = fetch(spec.source, spec.revision)
         encoder = WhisperModel.from_pretrained(folder, dtype=torch.float32).encoder
         if max(spec.layers) > len(encoder.layers):
             raise AmrError(f"{spec.source} has only {len(encoder.layers)} layers")
@@ -61,35 +61,44 @@ class WhisperFrames(nn.Module):
         self.eval().requires_grad_(False)
 
     def forward(self, samples: Tensor) -> Tensor:
-        """(samples,) -> (frames, poolings * layers * width)"""
-        hidden = self.stem(self.log_mel(samples)).transpose(1, 2)
+        """(samples,) -> (frames, poolings * layers * width, and 2 * mels with the spectrum)"""
+        mels = self.log_mel(samples)
+        hidden = self.stem(mels).transpose(1, 2)
         positions = self.positions[: hidden.shape[1]]
+        if self.spec.halved:
+            hidden, positions = hidden.unflatten(1, (-1, 2)).mean(2), positions[::2]
         hidden = hidden + positions
         kept = []
         for number, layer in enumerate(self.layers, start=1):
             hidden = layer(hidden, None)
             if number in self.spec.layers:
-                # Where a frame falls in its window is an accident that the head should not see.
+                # Where a frame falls in its window is an accident that the network should not see.
                 kept.append(hidden[0] - positions)
         states = torch.cat(kept, dim=1)
-        frames = states.reshape(-1, WHISPER_FRAME_RATE // self.spec.frame_rate, states.shape[1])
+        frames = states.reshape(-1, self.spec.state_rate // self.spec.frame_rate, states.shape[1])
         pools: dict[str, Callable[..., Tensor]] = {"mean": torch.mean, "max": torch.amax}
-        return torch.cat([pools[name](frames, dim=1) for name in self.spec.pooling], dim=1)
+        features = [pools[name](frames, dim=1) for name in self.spec.pooling]
+        if self.spec.spectrum:
+            spectra = mels[0].T.reshape(
+                -1, self.spec.framing.hop // self.log_mel.hop, mels.shape[1]
+            )
+            features += [pool(spectra, dim=1) for pool in pools.values()]
+        return torch.cat(features, dim=1)
 
 
 class WhisperEncoder:
     threads = 1  # torch spreads each window over the cores itself.
 
     def __init__(self, spec: AudioSpec, device: str) -> None:
-        self.spec = spec
+        self.spec, self.framing = spec, spec.framing
         self.identity = f"{spec.identity()}-float"
         self._device = device
 
     @cached_property
-    def _module(self) -> WhisperFrames:
+    def module(self) -> WhisperFrames:
         return WhisperFrames(self.spec).to(self._device)
 
     @torch.inference_mode()
     def encode(self, window: Floats) -> Floats:
-        frames: Floats = self._module(torch.tensor(window, device=self._device)).cpu().numpy()
+        frames: Floats = self.module(torch.tensor(window, device=self._device)).cpu().numpy()
         return frames

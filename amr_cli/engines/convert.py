@@ -1,17 +1,14 @@
 """One torch module to one ONNX graph, checked against the module."""
 
-import logging
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
-from amr_cli.engines.graph import Graph
+from amr_cli.engines.graph_files import drop_notes, quantise, quiet
+from amr_cli.engines.onnx_parts import Graph
 from amr_cli.support.errors import AmrError
 
 OPSET = 20
@@ -26,12 +23,12 @@ def convert(
     outputs: Sequence[str],
     path: Path,
     int8: bool = False,
-) -> float:
-    """Write the graph, and return its relative error on `check`.
+) -> dict[str, float]:
+    """Write the graph, and return by its name the relative error on `check`.
 
     The axes on which `check` differs from `example` are left free.
     """
-    with _quiet():
+    with quiet():
         torch.onnx.export(
             module,
             tuple(example.values()),
@@ -43,15 +40,13 @@ def convert(
             external_data=False,
             verbose=False,
         )
-        if int8:
-            # Seven-bit weights, because full ones saturate on x86 processors without VNNI.
-            quantize_dynamic(
-                path, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True
-            )
+    drop_notes(path)
+    if int8:
+        quantise(path)
     error = _relative_error(module, Graph(path), check)
     if not error <= (INT8_TOLERANCE if int8 else FLOAT_TOLERANCE):
         raise AmrError(f"{path.name} differs from its torch module by {error:.1%}; not keeping it")
-    return error
+    return {path.name: error}
 
 
 def _free_axes(example: Tensor, check: Tensor) -> dict[int, object]:
@@ -67,14 +62,3 @@ def _relative_error(module: nn.Module, graph: Graph, inputs: Mapping[str, Tensor
     produced = graph(**{name: tensor.numpy() for name, tensor in inputs.items()})
     difference = np.concatenate([array.ravel() for array in produced]) - expected
     return float(np.linalg.norm(difference) / np.linalg.norm(expected))
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The exporter and the quantiser talk at length about their own workings."""
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(logging.NOTSET)

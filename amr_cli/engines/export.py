@@ -3,40 +3,38 @@
 import shutil
 from pathlib import Path
 
-from amr_cli.engines.onnx_encoders import AUDIO_GRAPH, TEXT_GRAPH
-from amr_cli.engines.tracing import export_audio_encoder, export_head, export_text_encoder
-from amr_cli.search.model import Model
+from amr_cli.engines import tracing
+from amr_cli.store.catalogue import StoredModel
 from amr_cli.store.known_sounds import KNOWN_SOUNDS
-from amr_cli.store.manifest import HEAD_GRAPH, Export
+from amr_cli.store.manifest import Export, Precision
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic
 
 
-def export_model(model: Model, out: Path, int8: bool) -> dict[str, float]:
+def export_model(model: StoredModel, out: Path, precision: Precision) -> dict[str, float]:
     """Returns each graph's relative error against torch, measured on the written file."""
     encoders, manifest = model.encoders, model.manifest
-    if model.folder is None or "clap" in (encoders.audio.kind, encoders.text.kind):
-        raise AmrError(f"{model.name}: CLAP runs only in torch, and cannot be exported")
-    if manifest.network and not manifest.network.crf:
+    if model.folder is None or manifest.network is None or not encoders.exports:
+        raise AmrError(f"{model.name}: its encoders run only in torch, and cannot be exported")
+    if not manifest.network.crf:
         raise AmrError(f"{model.name}: has only a DETR branch, which is not exported")
-    precision = "int8" if int8 else "float"
-    export = Export.model_validate(
-        {
-            "precision": precision,
-            "audio_identity": f"{encoders.audio.identity()}-{precision}-export",
-        }
-    )
+    decoder = manifest.decoding.decoder.replace("detr", "marginal")
+    changes = {
+        "export": Export(
+            precision=precision, audio_identity=f"{encoders.audio.identity()}-{precision}-export"
+        ),
+        "network": manifest.network.model_copy(update={"detr": None}),
+        "decoding": manifest.decoding.model_copy(update={"decoder": decoder}),
+    }
     with atomic(out) as folder:
         folder.mkdir()
-        errors = {
-            HEAD_GRAPH: export_head(model.folder, manifest, folder),
-            AUDIO_GRAPH: export_audio_encoder(encoders.audio, folder, int8),
-            TEXT_GRAPH: export_text_encoder(encoders.text, folder, int8),
-        }
+        errors = (
+            tracing.whole_network(model, folder)
+            | tracing.network_steps(model, folder)
+            | tracing.audio_encoder(encoders.audio, folder, precision == "int8")
+            | tracing.text_encoder(encoders.text, folder, precision == "int8")
+        )
         if (model.folder / KNOWN_SOUNDS).exists():
             shutil.copyfile(model.folder / KNOWN_SOUNDS, folder / KNOWN_SOUNDS)
-        network = manifest.network and manifest.network.model_copy(update={"detr": None})
-        decoding = model.decoding("marginal" if manifest.decoding.decoder == "detr" else None)
-        changes = {"export": export, "network": network, "decoding": decoding}
         manifest.model_copy(update=changes).write(folder)
     return errors

@@ -1,15 +1,18 @@
-"""Choosing what runs the encoders: ONNX Runtime where it can, torch where it must."""
+"""Choosing what runs each part of a model: ONNX Runtime where it can, torch where it must."""
 
 import logging
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
-from amr_cli.encoders.interface import AudioEncoder, AudioSpec, TextEncoder, TextSpec
-from amr_cli.engines.onnx_encoders import ExportedAudioEncoder, ExportedTextEncoder
-from amr_cli.engines.prepared import prepare
+from amr_cli.encoders.interface import AudioEncoder, TextEncoder
+from amr_cli.encoders.specs import AudioSpec, TextSpec
+from amr_cli.encoders.table import AUDIO_KINDS, TEXT_KINDS
+from amr_cli.engines.onnx_parts import OnnxAudioEncoder, OnnxTextEncoder, onnx_scorer
+from amr_cli.engines.prepared import AudioPart, NetworkPart, Part, TextPart
+from amr_cli.engines.scorer import Scorer
+from amr_cli.store.catalogue import StoredModel
 from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
@@ -43,47 +46,37 @@ class Runtime:
         # Asking torch takes seconds, so it is asked only where NVIDIA's driver is present.
         return not os.path.exists("/proc/driver/nvidia") or self.torch_device() == "cpu"
 
-    def graphs(
-        self, what: str, source: str, identity: str, build: Callable[[Path], object]
-    ) -> Path | None:
-        """The prepared folder of one part of a model, or None if torch has to run that part."""
-        try:
-            return prepare(what, source, identity, build) if self.fast else None
-        except OSError as error:
-            log.warning("cannot keep the fast %s (%s); using torch", what, error.strerror or error)
-            return None
-
     def audio_encoder(self, spec: AudioSpec) -> AudioEncoder:
-        if spec.kind == "clap":
-            from amr_cli.encoders.clap import ClapAudioEncoder
-
-            return ClapAudioEncoder(spec, self.torch_device())
-
-        def build(folder: Path) -> None:
-            from amr_cli.engines.tracing import export_audio_encoder
-
-            export_audio_encoder(spec, folder, int8=True)
-
-        identity = f"{spec.identity()}-int8"
-        if folder := self.graphs("audio encoder", spec.source, identity, build):
-            return ExportedAudioEncoder(folder, spec, identity)
-        from amr_cli.encoders.whisper import WhisperEncoder
-
-        return WhisperEncoder(spec, self.torch_device())
+        if spec.exports and (folder := self._graphs(AudioPart(spec))):
+            return OnnxAudioEncoder(folder, spec.framing, f"{spec.identity()}-int8")
+        return cast(AudioEncoder, AUDIO_KINDS[spec.kind].load(spec, self.torch_device()))
 
     def text_encoder(self, spec: TextSpec) -> TextEncoder:
-        if spec.kind == "clap":
-            from amr_cli.encoders.clap import ClapTextEncoder
+        if spec.exports and (folder := self._graphs(TextPart(spec))):
+            return OnnxTextEncoder(folder)
+        return cast(TextEncoder, TEXT_KINDS[spec.kind].load(spec, self.torch_device()))
 
-            return ClapTextEncoder(spec, self.torch_device())
+    def scorer(self, model: StoredModel, slots: bool = False) -> Scorer:
+        """With `slots`, the DETR branch runs too, which only torch can do."""
+        encoders = model.manifest.encoders
+        # If torch is loaded anyway, or the model is only evaluated, graphs would not repay tracing.
+        if (
+            encoders
+            and encoders.exports
+            and not slots
+            and (folder := self._graphs(NetworkPart(model)))
+        ):
+            return onnx_scorer(folder, model.manifest)
+        from amr_cli.engines.torch_scorer import TorchScorer
+        from amr_cli.store.weights import load_network
 
-        def build(folder: Path) -> None:
-            from amr_cli.engines.tracing import export_text_encoder
+        return TorchScorer(load_network(model).to(self.torch_device()), model.manifest, slots)
 
-            export_text_encoder(spec, folder, int8=True)
-
-        if folder := self.graphs("text encoder", spec.source, f"{spec.identity()}-int8", build):
-            return ExportedTextEncoder(folder)
-        from amr_cli.encoders.sentence import SentenceEncoder
-
-        return SentenceEncoder(spec, self.torch_device())
+    def _graphs(self, part: Part) -> Path | None:
+        """The part's prepared folder, or None if torch has to run it."""
+        try:
+            return part.prepared() if self.fast else None
+        except OSError as error:
+            reason = error.strerror or error
+            log.warning("cannot keep the fast %s (%s); using torch", part.what, reason)
+            return None

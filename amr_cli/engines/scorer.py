@@ -1,101 +1,146 @@
-"""From frames and tokens to evidence, for a recording of any length."""
+"""From frames and a query to evidence, for a recording of any length, whatever runs the network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from amr_cli.crf.potentials import Potentials
-from amr_cli.engines.graph import Graph
+from amr_cli.features.recording import Recording
 from amr_cli.moments.evidence import Evidence
-from amr_cli.store.manifest import HEAD_GRAPH, Manifest
-from amr_cli.support.arrays import Bools, Floats
+from amr_cli.query.query import Query
+from amr_cli.store.manifest import Manifest
+from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
-from amr_cli.support.parallel import cores, ordered_map
+from amr_cli.support.parallel import ordered_map
 
 CHUNK_FRAMES = 1500
 
 
-class Head(Protocol):
-    def evidence(self, frames: Floats, queries: Sequence[Floats], slots: bool) -> list[Evidence]:
-        """frames (L, width), and each query's tokens (T, width). `slots` runs the DETR branch."""
-        ...
+class Embedded(NamedTuple):
+    """All that can be known of a recording without a query."""
+
+    embeddings: Floats
+    """(L, alignment_width): what a query's vectors are multiplied by."""
+    states: Floats
+    """(L, width): what the memory starts from."""
+
+    def log_odds(self, vectors: Floats) -> Floats:
+        """(P, alignment_width + 1) -> (P, L). Not by BLAS, whose idle threads would spin."""
+        weights, biases = vectors[:, :-1], vectors[:, -1:]
+        products: Floats = np.einsum("pw,lw->pl", weights, self.embeddings)
+        return products + biases
 
 
-def pad_batch(items: Sequence[Floats]) -> tuple[Floats, Bools]:
-    """Arrays (n, width) -> one array (B, N, width), and a mask (B, N) that is False on padding."""
-    lengths = np.array([len(item) for item in items])
-    batch = np.zeros((len(items), lengths.max(), items[0].shape[1]), dtype=items[0].dtype)
-    for row, item in zip(batch, items, strict=True):
-        row[: len(item)] = item
-    return batch, np.arange(lengths.max()) < lengths[:, None]
+class Scorer(ABC):
+    def __init__(self) -> None:
+        self._embedded: WeakKeyDictionary[Recording, Embedded] = WeakKeyDictionary()
 
+    def embedded(self, recording: Recording) -> Embedded:
+        """Computed once, and kept for as long as the recording is."""
+        if recording not in self._embedded:
+            self._embedded[recording] = self.embed(recording.frames)
+        return self._embedded[recording]
 
-class NetworkHead(ABC):
-    """What the torch and the ONNX network have in common."""
-
-    threads = 1
-
-    def __init__(self, manifest: Manifest) -> None:
-        assert manifest.network is not None
-        self.settings = manifest.network
-        self._touching = manifest.decoding.touching
-        self._widths = manifest.audio_width, manifest.text_width
+    def query(self, name: str, tokens: Floats) -> Query:
+        return Query(name, self.vectors(tokens), tokens)
 
     @abstractmethod
-    def _run(self, frames: Floats, tokens: Floats, token_mask: Bools) -> Sequence[Floats]:
-        """Scores (Q, L, 5), followed by the duration prior if there is one."""
+    def embed(self, frames: Floats) -> Embedded:
+        """frames (L, audio_width)"""
 
-    def evidence(self, frames: Floats, queries: Sequence[Floats], slots: bool) -> list[Evidence]:
-        """Runs in chunks that overlap by the network's reach, so that no seam can show."""
-        self._require_own(frames, queries)
-        tokens, token_mask = pad_batch(queries)
-        reach = self.settings.reach
+    @abstractmethod
+    def vectors(self, tokens: Floats) -> Floats:
+        """(T, text_width) -> `Query.vectors`"""
 
-        def run_chunk(start: int) -> list[Floats]:
-            first = max(start - reach, 0)
-            chunk = frames[first : start + CHUNK_FRAMES + reach]
-            scores, *prior = self._run(chunk, tokens, token_mask)
-            return [scores[:, start - first :][:, :CHUNK_FRAMES], *prior]
+    @abstractmethod
+    def evidence(self, embedded: Embedded, query: Query) -> Evidence: ...
 
-        starts = range(0, len(frames), CHUNK_FRAMES)
-        chunks = list(ordered_map(run_chunk, starts, self.threads))
-        scores = np.concatenate([chunk[0] for chunk in chunks], axis=1)
-        return [self._read(query_scores, *chunks[0][1:]) for query_scores in scores]
 
-    def _require_own(self, frames: Floats, queries: Sequence[Floats]) -> None:
-        for tokens in queries:
-            if (widths := (frames.shape[1], tokens.shape[1])) != self._widths:
-                raise AmrError(
-                    f"the model takes audio and text features of widths {self._widths}, not "
-                    f"{widths}; encode with this model, or `amr train` one on these features"
-                )
+Step = Callable[..., Sequence[Floats]]
+"""One of `network.steps`, on arrays, which are passed by name."""
 
-    def _read(self, scores: Floats, duration: Floats | None = None) -> Evidence:
+
+class NetworkScorer(Scorer):
+    def __init__(
+        self, manifest: Manifest, embed: Step, vectors: Step, scores: Step, threads: int = 1
+    ) -> None:
+        super().__init__()
+        assert manifest.network is not None
+        self.manifest, self.settings = manifest, manifest.network
+        self._embed, self._vectors, self._scores = embed, vectors, scores
+        self._threads = threads
+
+    def embed(self, frames: Floats) -> Embedded:
+        _require_width("audio", frames, self.manifest.audio_width)
+        reach = sum(self.settings.alignment_dilations)
+        return Embedded(*self._in_chunks(self._embed, reach, 2, {"frames": frames}))
+
+    def vectors(self, tokens: Floats) -> Floats:
+        _require_width("text", tokens, self.manifest.text_width)
+        return self._vectors(tokens=tokens)[0]
+
+    def evidence(self, embedded: Embedded, query: Query) -> Evidence:
+        alignment = embedded.log_odds(query.vectors).min(0)
+        frames = {"states": embedded.states, "alignment": alignment}
+        reach = sum(self.settings.dilations)
+        outputs = self._in_chunks(self._scores, reach, 1, frames, tokens=self._tokens(query))
+        return self._evidence(alignment, *outputs)
+
+    def _tokens(self, query: Query) -> Floats:
+        """With no words, the memory has only its alignment to go by, as half of training did."""
+        none = np.zeros((0, self.manifest.text_width), dtype=np.float32)
+        return none if query.tokens is None else query.tokens
+
+    def _in_chunks(
+        self, step: Step, reach: int, framewise: int, frames: dict[str, Floats], **others: Floats
+    ) -> Sequence[Floats]:
+        """Chunks overlap by the step's `reach`, so no seam can show.
+
+        The first `framewise` outputs have a row a frame, and any others are constant.
+        """
+        length = len(next(iter(frames.values())))
+        if length <= CHUNK_FRAMES:
+            return step(**frames, **others)
+
+        def run(start: int) -> tuple[int, Sequence[Floats]]:
+            rows = slice(max(start - reach, 0), start + CHUNK_FRAMES + reach)
+            return start, step(**{name: array[rows] for name, array in frames.items()}, **others)
+
+        joined: list[Floats] = []
+        for start, outputs in ordered_map(run, range(0, length, CHUNK_FRAMES), self._threads):
+            joined = joined or [
+                np.empty((length, o.shape[1]), o.dtype) for o in outputs[:framewise]
+            ]
+            for whole, output in zip(joined, outputs, strict=False):
+                whole[start:][:CHUNK_FRAMES] = output[min(start, reach) :][:CHUNK_FRAMES]
+        return [*joined, *outputs[framewise:]]
+
+    def _evidence(
+        self, alignment: Floats, scores: Floats, duration: Floats | None = None
+    ) -> Evidence:
         if not np.isfinite(scores).all():
             raise AmrError("the model's scores are not finite; its weights or features are damaged")
-        onset, offset, background, content, alignment = scores.T.astype(np.float64, order="C")
         if not self.settings.crf:
-            return Evidence(alignment)
+            return Evidence(alignment.astype(np.float64))
+        onset, offset, background, content = scores.T.astype(np.float64, order="C")
         potentials = Potentials(
             onset,
             offset,
             background,
-            self._touching,
+            self.manifest.decoding.touching,
             self.settings.max_span,
             content if self.settings.span_content else None,
             duration,
         )
-        return Evidence(alignment, potentials)
+        return Evidence(alignment.astype(np.float64), potentials)
 
 
-class ExportedHead(NetworkHead):
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        super().__init__(manifest)
-        self.threads = cores()
-        self._graph = Graph(folder / HEAD_GRAPH)
-
-    def _run(self, frames: Floats, tokens: Floats, token_mask: Bools) -> Sequence[Floats]:
-        return self._graph(frames=frames, tokens=tokens, token_mask=token_mask)
+def _require_width(side: str, rows: Floats, width: int) -> None:
+    if rows.shape[1] != width:
+        raise AmrError(
+            f"the model takes {side} features of width {width}, not {rows.shape[1]}; "
+            "encode with this model, or `amr train` one on these features"
+        )

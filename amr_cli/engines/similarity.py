@@ -1,11 +1,11 @@
-"""Searching with encoders that already share a space, with no trained head."""
-
-from collections.abc import Sequence
+"""Searching with encoders that already share a space, with no trained network."""
 
 import numpy as np
 
 from amr_cli.encoders.interface import TextEncoder
+from amr_cli.engines.scorer import Embedded, Scorer
 from amr_cli.moments.evidence import Evidence
+from amr_cli.query.query import Query
 from amr_cli.support.arrays import Floats
 
 # Rivals for the query, broad enough that one of them fits nearly any audio.
@@ -27,7 +27,7 @@ RIVALS = (
 SYNONYM_COSINE = 0.7
 
 
-class SimilarityHead:
+class SimilarityScorer(Scorer):
     """A cosine alone is no probability: its level varies from frame to frame.
 
     The encoders were trained to choose among captions, so the log-odds of a frame are those of
@@ -35,15 +35,18 @@ class SimilarityHead:
     """
 
     def __init__(self, text_encoder: TextEncoder, scale: float) -> None:
+        super().__init__()
         self._rivals = np.concatenate([text_encoder.encode(text) for text in RIVALS])
         self._scale = scale
 
-    def evidence(self, frames: Floats, queries: Sequence[Floats], slots: bool) -> list[Evidence]:
-        return [Evidence.from_similarity(self._log_odds(frames, query[0])) for query in queries]
+    def embed(self, frames: Floats) -> Embedded:
+        return Embedded(frames, self._scale * (frames @ self._rivals.T))
 
-    def _log_odds(self, frames: Floats, query: Floats) -> Floats:
-        closeness = self._rivals @ query
-        rivals = self._rivals[closeness <= max(SYNONYM_COSINE, np.median(closeness))]
-        against = np.logaddexp.reduce(self._scale * (frames @ rivals.T), axis=1)
-        log_odds: Floats = (self._scale * (frames @ query) - against).astype(np.float64)
-        return log_odds
+    def vectors(self, tokens: Floats) -> Floats:
+        return np.pad(self._scale * tokens, ((0, 0), (0, 1)))
+
+    def evidence(self, embedded: Embedded, query: Query) -> Evidence:
+        closeness = self._rivals @ query.vectors[0, :-1] / self._scale
+        rivals = embedded.states[:, closeness <= max(SYNONYM_COSINE, np.median(closeness))]
+        log_odds = embedded.log_odds(query.vectors)[0] - np.logaddexp.reduce(rivals, axis=1)
+        return Evidence.from_similarity(log_odds.astype(np.float64))

@@ -1,30 +1,39 @@
-"""The three graphs of a model. Each function returns its graph's relative error."""
+"""Each part of a model, traced from torch into a folder. Returns each graph's relative error."""
 
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from amr_cli.encoders.interface import WINDOW_SECONDS, AudioSpec, TextSpec
+from amr_cli.encoders.specs import AudioSpec, TextSpec
+from amr_cli.encoders.table import AUDIO_KINDS, TEXT_KINDS
 from amr_cli.engines.convert import convert
-from amr_cli.engines.onnx_encoders import AUDIO_GRAPH, TEXT_GRAPH, TOKENIZER
+from amr_cli.engines.onnx_parts import (
+    ALL_STEPS_GRAPH,
+    AUDIO_GRAPH,
+    STEP_GRAPHS,
+    TEXT_GRAPH,
+    TOKENIZER,
+)
+from amr_cli.network import steps
 from amr_cli.network.network import Network
-from amr_cli.store.manifest import HEAD_GRAPH, Manifest
+from amr_cli.store.catalogue import StoredModel
 from amr_cli.store.weights import load_network
 
-
-def export_audio_encoder(spec: AudioSpec, folder: Path, int8: bool) -> float:
-    from amr_cli.encoders.whisper import WhisperFrames
-
-    example = {"samples": _noise(WINDOW_SECONDS * spec.sample_rate)}
-    check = {"samples": _noise(3 * spec.sample_rate)}
-    return convert(WhisperFrames(spec), example, check, ["frames"], folder / AUDIO_GRAPH, int8)
+Errors = dict[str, float]
+# Frames, queries and tokens: to trace with, and to check with.
+SIZES = (200, 3, 7), (11, 1, 4)
 
 
-def export_text_encoder(spec: TextSpec, folder: Path, int8: bool) -> float:
-    from amr_cli.encoders.sentence import TokenStates
+def audio_encoder(spec: AudioSpec, folder: Path, int8: bool) -> Errors:
+    module = AUDIO_KINDS[spec.kind].load(spec, "cpu").module
+    rate, window_seconds, _ = spec.framing
+    example, check = ({"samples": _noise(seconds * rate)} for seconds in (window_seconds, 3))
+    return convert(module, example, check, ["frames"], folder / AUDIO_GRAPH, int8)
 
-    module = TokenStates(spec)
+
+def text_encoder(spec: TextSpec, folder: Path, int8: bool) -> Errors:
+    module = TEXT_KINDS[spec.kind].load(spec, "cpu").module
     example, check = (
         {"token_ids": torch.tensor(module.tokenizer(text)["input_ids"])}
         for text in ("a dog barks", "rain falls on a roof while a man talks")
@@ -36,31 +45,44 @@ def export_text_encoder(spec: TextSpec, folder: Path, int8: bool) -> float:
     return convert(module, example, check, ["tokens"], folder / TEXT_GRAPH, int8)
 
 
-def export_head(model_folder: Path, manifest: Manifest, folder: Path) -> float:
-    """Always in float: the head is small, and its edges are what a search is judged by."""
-    network = load_network(model_folder, manifest)
-    tower = network.alignment.frames
+def network_steps(model: StoredModel, folder: Path) -> Errors:
+    """Always in float: the network is small, and its edges are what a search is judged by."""
+    network = load_network(model)
+    embed, vectors, scores = (folder / name for name in STEP_GRAPHS)
+    frames = [{"frames": _frames(network, length)} for length, _, _ in SIZES]
+    tokens = [{"tokens": _noise(count, model.manifest.text_width)} for _, _, count in SIZES]
+    both = [
+        {"states": _noise(length, network.settings.width), "alignment": _noise(length), **words}
+        for (length, _, _), words in zip(SIZES, tokens, strict=True)
+    ]
+    return (
+        convert(steps.Embed(network), frames[0], frames[1], ["embeddings", "states"], embed)
+        | convert(steps.Vectors(network), tokens[0], tokens[1], ["vectors"], vectors)
+        | convert(steps.Scores(network), both[0], both[1], _score_outputs(network), scores)
+    )
+
+
+def whole_network(model: StoredModel, folder: Path) -> Errors:
+    network = load_network(model)
     example, check = (
         {
-            "frames": (tower.mean + tower.deviation * _noise(length, manifest.audio_width)).half(),
-            "tokens": _noise(queries, tokens, manifest.text_width),
+            "frames": _frames(network, length),
+            "tokens": _noise(queries, tokens, model.manifest.text_width),
             "token_mask": torch.arange(tokens) < tokens - torch.arange(queries)[:, None],
         }
-        for length, queries, tokens in ((200, 3, 7), (11, 1, 4))
+        for length, queries, tokens in SIZES
     )
-    outputs = ["scores"] if network.duration_prior() is None else ["scores", "duration"]
-    return convert(_Scores(network).eval(), example, check, outputs, folder / HEAD_GRAPH)
+    outputs = _score_outputs(network)
+    return convert(steps.AllSteps(network), example, check, outputs, folder / ALL_STEPS_GRAPH)
 
 
-class _Scores(nn.Module):
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = network
+def _score_outputs(network: Network) -> list[str]:
+    return ["scores"] if network.duration_prior() is None else ["scores", "duration"]
 
-    def forward(self, frames: Tensor, tokens: Tensor, token_mask: Tensor) -> tuple[Tensor, ...]:
-        scores = self.network.read_one(frames, tokens, token_mask).scores
-        prior = self.network.duration_prior()
-        return (scores,) if prior is None else (scores, prior)
+
+def _frames(network: Network, length: int) -> Tensor:
+    tower = network.alignment.frames
+    return (tower.mean + tower.deviation * _noise(length, len(tower.mean))).half()
 
 
 def _noise(*shape: int) -> Tensor:

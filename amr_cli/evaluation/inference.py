@@ -1,44 +1,25 @@
-"""Running a model over annotated queries: one forward pass, and any number of decoders."""
+"""Answering annotated queries: one forward pass, and any number of decoders."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from amr_cli.crf.posterior import Posterior
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import Source, by_recording
-from amr_cli.engines.scorer import Head
+from amr_cli.engines.scorer import Scorer
 from amr_cli.evaluation.metrics import SCORED_SPANS
 from amr_cli.evaluation.predictions import Prediction
-from amr_cli.moments.confidence import Calibration, cues
-from amr_cli.moments.decoders import DecodingSettings, decode
-from amr_cli.moments.evidence import Evidence
-from amr_cli.search.model import QUERIES_AT_ONCE
-from amr_cli.support.arrays import Floats
+from amr_cli.moments.confidence import Calibration
+from amr_cli.moments.decoders import DecodingSettings
+from amr_cli.search.pipeline import Answer, Candidates, answer
 from amr_cli.support.progress import progress
-from amr_cli.support.timeline import Span, Timeline
-
-
-@dataclass(frozen=True)
-class Answer:
-    spans: list[Span]
-    scores: Floats
-    cues: Floats
-    """Kept apart from confidence, so that a calibration can be fitted afterwards."""
-
-    def prediction(self, qid: int | str, calibration: Calibration) -> Prediction:
-        scored = zip(self.spans, self.scores.tolist(), strict=True)
-        return Prediction(
-            qid=qid,
-            windows=tuple((*span, score) for span, score in scored),
-            confidences=tuple(calibration.confidence(self.cues).round(4).tolist()),
-        )
+from amr_cli.support.timeline import Span
 
 
 @dataclass
 class Inference:
-    answers: dict[str, dict[str, Answer]]
+    candidates: dict[str, dict[str, Candidates]]
     """By decoder, then by query id."""
     posteriors: list[dict[str, float]] = field(default_factory=list)
     """How sharp and how right the CRF was, for each query with reference spans."""
@@ -46,48 +27,40 @@ class Inference:
     def predictions(
         self, decoder: str, annotations: Sequence[Annotation], calibration: Calibration
     ) -> list[Prediction]:
-        answers = self.answers[decoder]
-        return [answers[item.key].prediction(item.qid, calibration) for item in annotations]
+        def prediction(item: Annotation) -> Prediction:
+            found = self.candidates[decoder][item.key]
+            scored = zip(found.spans, found.scores.tolist(), strict=True)
+            windows = tuple((*span, score) for span, score in scored)
+            confidences = tuple(found.confidences(calibration))
+            return Prediction(qid=item.qid, windows=windows, confidences=confidences)
+
+        return list(map(prediction, annotations))
 
 
 def infer(
-    head: Head,
+    scorer: Scorer,
     source: Source,
     annotations: Sequence[Annotation],
     decodings: Sequence[DecodingSettings],
     show_progress: bool = True,
 ) -> Inference:
     inference = Inference({decoding.decoder: {} for decoding in decodings})
-    slots = "detr" in inference.answers
     with progress("searching", len(annotations), show_progress) as advance:
-        for annotation, timeline, evidence in _evidence(head, source, annotations, slots):
-            for decoding in decodings:
-                ranked = decode(evidence, decoding, SCORED_SPANS)
-                inference.answers[decoding.decoder][annotation.key] = Answer(
-                    timeline.to_seconds(ranked.spans), ranked.scores, cues(evidence, ranked)
-                )
-            if evidence.potentials and annotation.spans:
-                inference.posteriors += _describe(evidence.posterior, annotation.spans, timeline)
-            advance(1)
+        for asked in by_recording(annotations):
+            recording = source.recording(asked[0])
+            for item in asked:
+                answered = answer(scorer, recording, scorer.query(item.query, source.tokens(item)))
+                for decoding in decodings:
+                    found = answered.candidates(decoding, SCORED_SPANS)
+                    inference.candidates[decoding.decoder][item.key] = found
+                if answered.evidence.potentials and item.spans:
+                    inference.posteriors += _describe(answered, item.spans)
+                advance(1)
     return inference
 
 
-def _evidence(
-    head: Head, source: Source, annotations: Sequence[Annotation], slots: bool
-) -> Iterator[tuple[Annotation, Timeline, Evidence]]:
-    for asked in by_recording(annotations):
-        recording = source.recording(asked[0])
-        for first in range(0, len(asked), QUERIES_AT_ONCE):
-            batch = asked[first : first + QUERIES_AT_ONCE]
-            found = head.evidence(recording.frames, [source.tokens(item) for item in batch], slots)
-            for annotation, evidence in zip(batch, found, strict=True):
-                yield annotation, recording.timeline, evidence
-
-
-def _describe(
-    posterior: Posterior, references: Sequence[Span], timeline: Timeline
-) -> Iterator[dict[str, float]]:
-    spans = timeline.to_frames(references)
+def _describe(answered: Answer, references: Sequence[Span]) -> Iterator[dict[str, float]]:
+    posterior, spans = answered.evidence.posterior, answered.timeline.to_frames(references)
     if len(spans):
         yield {
             "entropy": posterior.entropy(),

@@ -1,17 +1,18 @@
 """Encoded recordings on disk, one file each.
 
-An entry is a CRC-32 of all that follows it, a line of JSON, and the float16 frames. It appears
-by a rename, so parallel writers and killed ones need no lock; whatever fails its CRC is a miss.
+An entry is a CRC-32 of all that follows it, a line of JSON, the float16 frames, and from format 2
+on their levels. It appears by a rename, so parallel writers and killed ones need no lock; whatever
+fails its CRC is a miss.
 """
 
 import json
 import logging
-import mmap
 import os
 import time
 import zlib
 from contextlib import suppress
 from dataclasses import asdict
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from amr_cli.support.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".frames"
 DEFAULT_LIMIT_GB = 20
 ABANDONED_AFTER_SECONDS = 3600
@@ -48,42 +49,48 @@ class FeatureCache:
         return cls(cache_folder() / "features", float(limit) * 1e9)
 
     def get(self, key: str) -> Recording | None:
-        """The frames are mapped, not read, so a data set of any size can be open at once."""
         path = self.folder / f"{key}{SUFFIX}"
         try:
-            with path.open("rb") as file:
-                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        except (OSError, ValueError):
+            # Read, not mapped: a map holds a file descriptor, and the CRC reads it all anyway.
+            data = path.read_bytes()
+        except OSError:
             return None
         if data[:CRC_BYTES] != zlib.crc32(memoryview(data)[CRC_BYTES:]).to_bytes(CRC_BYTES):
             return None
         frames_at = data.find(b"\n", CRC_BYTES) + 1
         header = json.loads(data[CRC_BYTES:frames_at])
-        if header["format_version"] != FORMAT_VERSION:
+        if header["format_version"] > FORMAT_VERSION:
             return None
         with suppress(OSError):
             os.utime(path)  # Eviction goes by last use.
-        frames = np.frombuffer(data, "<f2", offset=frames_at).reshape(-1, header["width"])
-        return Recording("", frames, Timeline(**header["timeline"]), tuple(header["warnings"]))
+        timeline, values = (
+            Timeline(**header["timeline"]),
+            np.frombuffer(data, "<f2", offset=frames_at),
+        )
+        frames, levels = np.split(values, [len(values) - header.get("levels", 0)])
+        frames, warnings = frames.reshape(-1, header["width"]), tuple(header["warnings"])
+        return Recording("", frames, timeline, warnings, levels if len(levels) else None)
 
     def put(self, key: str, recording: Recording) -> None:
+        levels = np.asarray(() if recording.levels is None else recording.levels, "<f2")
         fields = {
             "format_version": FORMAT_VERSION,
             "width": recording.frames.shape[1],
+            "levels": len(levels),
             "timeline": asdict(recording.timeline),
             "warnings": recording.warnings,
         }
         line = json.dumps(fields).encode()
         line += b" " * (-(CRC_BYTES + len(line) + 1) % 64) + b"\n"  # Aligns the frames.
-        frames = np.ascontiguousarray(recording.frames, "<f2").data
-        size = CRC_BYTES + len(line) + frames.nbytes
+        parts = [memoryview(line), np.ascontiguousarray(recording.frames, "<f2").data, levels.data]
+        size = CRC_BYTES + sum(part.nbytes for part in parts)
         if size > self.limit_bytes:
             return self._give_up("a recording is larger than AMR_CACHE_GB")
         try:
             self._make_room(size)
             with atomic(self.folder / f"{key}{SUFFIX}") as scratch, scratch.open("wb") as file:
-                file.write(zlib.crc32(frames, zlib.crc32(line)).to_bytes(CRC_BYTES) + line)
-                file.write(frames)
+                crc = reduce(lambda so_far, part: zlib.crc32(part, so_far), parts, 0)
+                file.writelines([crc.to_bytes(CRC_BYTES), *parts])
         except OSError as error:
             self._give_up(f"{self.folder}: {error.strerror}")
 

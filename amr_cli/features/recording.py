@@ -7,7 +7,7 @@ from amr_cli.support.errors import BadAudio
 from amr_cli.support.timeline import Timeline, clock
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recording:
     """Frames with their time grid. They do not depend on the query, so one serves many."""
 
@@ -17,11 +17,14 @@ class Recording:
     timeline: Timeline
     warnings: tuple[str, ...] = ()
     """What was wrong with the file, and how it was read all the same."""
+    levels: Floats | None = field(default=None, repr=False)
+    """(timeline.length,): each frame's RMS in dBFS, which the encoder does not hear."""
 
     def part(self, start: float, end: float | None) -> "Recording":
         whole = self.timeline
         if start >= whole.end:
             raise BadAudio(f"{self.name}: has no audio from {clock(start)} on")
         timeline = Timeline.between(whole.frame_rate, start, min(end or whole.end, whole.end))
-        frames = self.frames[timeline.first - whole.first :][: timeline.length]
-        return replace(self, frames=frames, timeline=timeline)
+        rows = slice(timeline.first - whole.first, timeline.first - whole.first + timeline.length)
+        levels = None if self.levels is None else self.levels[rows]
+        return replace(self, frames=self.frames[rows], timeline=timeline, levels=levels)

@@ -22,7 +22,7 @@ def cues(evidence: Evidence, ranked: Ranked) -> Floats:
     if evidence.potentials is None:
         hit_chances = ranked.scores
     else:
-        hit_chances = np.array([evidence.posterior.hit_chance(span) for span in spans])
+        hit_chances = evidence.overlaps.hit_chance(spans)
     return np.column_stack(
         [
             logit(hit_chances),

@@ -15,7 +15,7 @@ from amr_cli.support.settings import Settings
 
 Decoder = Literal["marginal", "expected-iou", "viterbi", "local", "detr", "threshold"]
 
-SEEDS_PER_MOMENT = 3
+EDGES_PER_MOMENT = 2
 
 
 class DecodingSettings(Settings):
@@ -39,10 +39,14 @@ def _marginal(evidence: Evidence, settings: DecodingSettings, count: int) -> Ran
 
 
 def _expected_iou(evidence: Evidence, settings: DecodingSettings, count: int) -> Ranked:
-    # Vague edges spread a certain sound over many small marginals, so look well down the list.
-    seeds = _marginal(evidence, settings, SEEDS_PER_MOMENT * count).spans
-    spans, scores = zip(*map(evidence.posterior.best_expected_iou, seeds), strict=True)
-    return suppress(Ranked.sorting(np.array(spans), np.array(scores)), settings.nms_threshold)
+    overlaps, edges = evidence.overlaps, settings.pool or EDGES_PER_MOMENT * count
+    while True:
+        spans = overlaps.proposals(edges)
+        ranked = Ranked.sorting(spans, overlaps.expected_iou(spans))
+        kept = suppress(ranked, settings.nms_threshold, count)
+        if settings.pool or len(kept.scores) == count or edges >= len(evidence.alignment):
+            return kept
+        edges *= 4
 
 
 def _viterbi(evidence: Evidence, settings: DecodingSettings, count: int) -> Ranked:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from amr_cli.crf.overlap import Overlaps
 from amr_cli.crf.posterior import Posterior
 from amr_cli.crf.potentials import Potentials
 from amr_cli.crf.spans import Ranked
@@ -34,6 +35,10 @@ class Evidence:
         if self.potentials is None:
             raise AmrError("this model has no CRF; use --decoder detr or --decoder threshold")
         return Posterior(self.potentials)
+
+    @cached_property
+    def overlaps(self) -> Overlaps:
+        return Overlaps(self.posterior)
 
     @property
     def presence(self) -> Floats:

@@ -6,14 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from amr_cli.features.recording import Recording
-from amr_cli.moments.confidence import Calibration, cues
-from amr_cli.moments.decoders import DecodingSettings, decode
-from amr_cli.moments.evidence import Evidence
 from amr_cli.support.timeline import Span
 
 STANDARD_COUNT = 10
-CANDIDATES_PER_EXPECTED_MOMENT = 6
 
 
 @dataclass(frozen=True)
@@ -28,32 +23,6 @@ class Moment:
     """What the decoder ranked by."""
     confidence: float
     """The chance that this span has an IoU of 0.5 or more with a real occurrence."""
-
-
-def find_moments(
-    recording: Recording,
-    query: str,
-    evidence: Evidence,
-    decoding: DecodingSettings,
-    calibration: Calibration,
-    count: int | None,
-) -> list[Moment]:
-    """At least the `count` best candidates, whatever their confidence; with None, all likely."""
-    if count is None:
-        expected = (
-            evidence.posterior.starting.sum() if evidence.potentials else len(evidence.presence)
-        )
-        count = STANDARD_COUNT + int(CANDIDATES_PER_EXPECTED_MOMENT * expected)
-    ranked = decode(evidence, decoding, max(count, STANDARD_COUNT))
-    spans = recording.timeline.to_seconds(ranked.spans)
-    confidences = calibration.confidence(cues(evidence, ranked)).round(4).tolist()
-    scores = [float(f"{score:.4g}") for score in ranked.scores]
-    return [
-        Moment(recording.name, query, rank, *span, score, confidence)
-        for rank, (span, score, confidence) in enumerate(
-            zip(spans, scores, confidences, strict=True), start=1
-        )
-    ]
 
 
 def confident(moments: Iterable[Moment], min_confidence: float) -> list[Moment]:

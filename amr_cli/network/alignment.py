@@ -65,5 +65,12 @@ class Alignment(nn.Module):
         self.log_scale = nn.Parameter(torch.tensor(math.log(20.0)))
         self.bias = nn.Parameter(torch.tensor(-6.0))
 
-    def logits(self, cosines: Tensor) -> Tensor:
-        return cosines * self.log_scale.exp() + self.bias
+    def vectors(self, sentences: Tensor) -> Tensor:
+        """Sums of token states (..., text_width) -> weights on an embedding, and a bias."""
+        weights = self.captions(sentences).float() * self.log_scale.exp()
+        return torch.cat([weights, self.bias.expand_as(weights[..., :1])], dim=-1)
+
+
+def log_odds(embeddings: Tensor, vectors: Tensor) -> Tensor:
+    """(..., L, W), (..., C, W + 1) -> (..., L, C)"""
+    return (embeddings @ vectors[..., :-1].mT).float() + vectors[..., None, :, -1]

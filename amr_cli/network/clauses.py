@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from amr_cli.network.convex import minimise
 from amr_cli.network.layers import HIDDEN
+from amr_cli.network.lexicon import minimise
 
 MARGIN = 1.0  # A wrong split costs more than a missed one, since most queries name one sound.
 

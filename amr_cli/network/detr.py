@@ -10,6 +10,7 @@ from amr_cli.network.settings import DetrSettings
 
 HIGHEST_FREQUENCY = 400.0
 NARROWEST_FOCUS = 0.01
+FORMAT_1_NAMES = {"confer": "self_attention", "read": "cross_attention", "think": "feedforward"}
 
 
 class Slots(NamedTuple):
@@ -35,13 +36,13 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
 
 
 class DecoderLayer(nn.Module):
-    """Slots confer, read the memory around their spans, and move them."""
+    """Slots attend to each other and to the memory around their spans, and move the spans."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.from_span = perceptron(width, width, width)
-        self.confer, self.read = Attention(width, heads), Attention(width, heads)
-        self.think = nn.Sequential(nn.LayerNorm(width), perceptron(width, 4 * width, width))
+        self.self_attention, self.cross_attention = Attention(width, heads), Attention(width, heads)
+        self.feedforward = nn.Sequential(nn.LayerNorm(width), perceptron(width, 4 * width, width))
         self.norm = nn.LayerNorm(width)
         self.classify = nn.Linear(width, 1)
         self.resize = perceptron(width, width, 2)
@@ -49,6 +50,7 @@ class DecoderLayer(nn.Module):
         self.log_focus = nn.Parameter(torch.linspace(-1, 1, heads)[:, None, None])
         nn.init.zeros_(self.resize[-1].get_parameter("weight"))
         nn.init.zeros_(self.resize[-1].get_parameter("bias"))
+        self.register_load_state_dict_pre_hook(_rename_from_format_1)  # type: ignore[no-untyped-call]
 
     def forward(
         self, slots: Tensor, spans: Tensor, memory: Tensor, positions: Tensor, padding: Tensor
@@ -56,13 +58,13 @@ class DecoderLayer(nn.Module):
         """New slots (Q, S, W), spans (Q, S, 2) and logits (Q, S)."""
         width = slots.shape[-1]
         slots = slots + self.from_span(sinusoids(spans, width // 2).flatten(-2))
-        slots = self.confer(slots, self.norm(slots), slots.new_zeros(()))
+        slots = self.self_attention(slots, self.norm(slots))
         # Attention starts out near each slot's own span; plain DETR needs hundreds of epochs
         # to learn that much.
         spread = spans[..., 1:] + NARROWEST_FOCUS
         near = -(((positions[:, None] - spans[..., :1]) / spread) ** 2) / 2
-        slots = self.read(slots, memory, near[:, None] * self.log_focus.exp() + padding)
-        slots = slots + self.think(slots)
+        slots = self.cross_attention(slots, memory, near[:, None] * self.log_focus.exp() + padding)
+        slots = slots + self.feedforward(slots)
         states = self.norm(slots)
 
         # Each edge goes to the mean position of the frames that the slot points at.
@@ -74,6 +76,12 @@ class DecoderLayer(nn.Module):
         rough = torch.stack([(start + end) / 2, (end - start).abs() + NARROWEST_FOCUS / 2], dim=-1)
         spans = (rough.logit(1e-4) + self.resize(states)).sigmoid()
         return slots, spans, self.classify(states)[..., 0].float()
+
+
+def _rename_from_format_1(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: object) -> None:
+    for old, new in FORMAT_1_NAMES.items():
+        for key in [key for key in state if key.startswith(f"{prefix}{old}.")]:
+            state[key.replace(prefix + old, prefix + new, 1)] = state.pop(key)
 
 
 class DetrBranch(nn.Module):

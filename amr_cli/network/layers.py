@@ -32,15 +32,15 @@ class Attention(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
 
-    def forward(self, askers: Tensor, sources: Tensor, bias: Tensor) -> Tensor:
+    def forward(self, targets: Tensor, sources: Tensor, bias: Tensor | None = None) -> Tensor:
         """(B, M, W) attends to (B, N, W), with a bias that broadcasts to (B, heads, M, N)."""
         query, key, value = (
             states.unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for states in (self.query(self.norm(askers)), self.key(sources), self.value(sources))
+            for states in (self.query(self.norm(targets)), self.key(sources), self.value(sources))
         )
-        weights = (query @ key.mT * query.shape[-1] ** -0.5 + bias).softmax(-1)
-        attended: Tensor = self.out((weights @ value).transpose(1, 2).flatten(2))
-        return askers + attended
+        heads = functional.scaled_dot_product_attention(query, key, value, bias)
+        attended: Tensor = self.out(heads.transpose(1, 2).flatten(2))
+        return targets + attended
 
 
 def hide(mask: Tensor) -> Tensor:

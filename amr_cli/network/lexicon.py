@@ -1,14 +1,15 @@
 """Captions as mixtures of known sounds, for a model whose sounds all have names."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from amr_cli.network.convex import minimise
-
 SHRINKAGE = 0.3
 SHARPNESS = 22.0
 PULL_TO_MEAN = 0.3
+ITERATIONS = 60
 
 
 class Lexicon(nn.Module):
@@ -69,3 +70,19 @@ class Lexicon(nn.Module):
 
     def _centroid(self, sentences: Tensor) -> Tensor:
         return functional.normalize(self._whiten(sentences).mean(0), dim=0)
+
+
+@torch.enable_grad()
+def minimise(loss: Callable[..., Tensor], *starts: Tensor) -> list[Tensor]:
+    """The arguments at which a small convex `loss` is least, searched from `starts`."""
+    unknowns = [start.clone().requires_grad_() for start in starts]
+    optimiser = torch.optim.LBFGS(unknowns, max_iter=ITERATIONS, line_search_fn="strong_wolfe")
+
+    def evaluate() -> Tensor:
+        optimiser.zero_grad()
+        value = loss(*unknowns)
+        torch.autograd.backward(value)
+        return value.detach()
+
+    optimiser.step(evaluate)
+    return [unknown.detach() for unknown in unknowns]

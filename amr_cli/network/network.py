@@ -1,29 +1,33 @@
-"""The parts of the network, joined."""
+"""The network, in three steps: frames to embeddings, text to vectors, and both to potentials."""
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from amr_cli.network.alignment import Alignment
+from amr_cli.network.alignment import Alignment, log_odds
 from amr_cli.network.detr import DetrBranch
 from amr_cli.network.memory import MemoryEncoder
 from amr_cli.network.segmental import SegmentalHead
 from amr_cli.network.settings import NetworkSettings
 
 
-class Reading(NamedTuple):
-    """What the network makes of Q queries on B recordings."""
+class NetworkOutput(NamedTuple):
+    """For Q queries on B recordings."""
 
     embeddings: Tensor
     """(B, L, alignment_width): the frames in the space that they share with captions."""
+    alignment: Tensor
+    """(Q, L): the log-odds that each frame, taken alone, matches."""
     memory: Tensor
     """(Q, L, width)"""
     scores: Tensor
-    """(Q, L, 5): onset, offset, background and content, all zero without a CRF; and alignment."""
+    """(Q, L, 4): onset, offset, background and content; all zero without a CRF."""
 
 
 class Network(nn.Module):
+    """Masks are False on padding."""
+
     def __init__(
         self, audio_width: int, text_width: int, sounds: int, settings: NetworkSettings
     ) -> None:
@@ -34,35 +38,40 @@ class Network(nn.Module):
         self.segmental = SegmentalHead(text_width, settings) if settings.crf else None
         self.detr = settings.detr and DetrBranch(settings.width, settings.heads, settings.detr)
 
+    def embed(self, frames: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, L, audio_width) -> embeddings (B, L, alignment_width) and states (B, L, width)."""
+        hidden, embeddings = self.alignment.frames(frames, mask)
+        return embeddings, self.memory.from_frames(hidden)
+
+    def vectors(self, tokens: Tensor, token_mask: Tensor) -> Tensor:
+        """(Q, T, text_width) -> (Q, clauses, alignment_width + 1), the last column a bias."""
+        split = self.alignment.clauses
+        whole = _sentences(tokens, token_mask)[:, None]
+        return self.alignment.vectors(split(tokens, token_mask) if split else whole)
+
+    def potentials(
+        self, states: Tensor, alignment: Tensor, mask: Tensor, tokens: Tensor, token_mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Each query's own states (Q, L, width) and alignment (Q, L) -> its memory and scores."""
+        memory = self.memory(states, alignment, mask, tokens, token_mask)
+        if self.segmental is None:
+            return memory, functional.pad(0 * alignment[..., None], (3, 0))
+        return memory, self.segmental(memory, _sentences(tokens, token_mask))
+
     def forward(
         self, frames: Tensor, mask: Tensor, tokens: Tensor, token_mask: Tensor, owners: Tensor
-    ) -> Reading:
-        """frames (B, L, audio_width) and tokens (Q, T, text_width), with masks that are False
-        on padding. owners (Q,) gives each query's recording.
-        """
-        hidden, embeddings = self.alignment.frames(frames, mask)
-        sentences = (tokens * token_mask[..., None]).sum(1)
-        split = self.alignment.clauses
-        captions = self.alignment.captions(
-            split(tokens, token_mask) if split else sentences[:, None]
-        )
-        cosines = (embeddings.index_select(0, owners) @ captions.mT).amin(-1)
-        alignment = self.alignment.logits(cosines.float())
-
-        heard = self.memory.from_frames(hidden).index_select(0, owners)
-        memory = self.memory(heard, alignment, mask.index_select(0, owners), tokens, token_mask)
-        if self.segmental:
-            scores = torch.cat([self.segmental(memory, sentences), alignment[..., None]], dim=-1)
-        else:
-            scores = nn.functional.pad(alignment[..., None], (4, 0))
-        return Reading(embeddings, memory, scores)
-
-    def read_one(self, frames: Tensor, tokens: Tensor, token_mask: Tensor) -> Reading:
-        """The same for a single recording, (L, audio_width)."""
-        mask = torch.ones_like(frames[None, :, 0], dtype=torch.bool)
-        owners = torch.zeros_like(token_mask[:, 0], dtype=torch.long)
-        return self.forward(frames[None], mask, tokens, token_mask, owners)
+    ) -> NetworkOutput:
+        """All three steps. owners (Q,) gives each query's recording."""
+        embeddings, states = self.embed(frames, mask)
+        vectors = self.vectors(tokens, token_mask)
+        alignment = log_odds(embeddings.index_select(0, owners), vectors).amin(-1)
+        own = states.index_select(0, owners), alignment, mask.index_select(0, owners)
+        return NetworkOutput(embeddings, alignment, *self.potentials(*own, tokens, token_mask))
 
     def duration_prior(self) -> Tensor | None:
         """(max_span,), if the network has one."""
         return self.segmental.duration() if self.segmental and self.segmental.duration else None
+
+
+def _sentences(tokens: Tensor, token_mask: Tensor) -> Tensor:
+    return (tokens * token_mask[..., None]).sum(1)

@@ -1,82 +1,67 @@
-"""Searching many files for many queries, holding one file at a time."""
+"""Searching many recordings for many queries, holding one recording at a time."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from amr_cli.features.extraction import Extractor, Selection
+from amr_cli.engines.scorer import Scorer
 from amr_cli.features.recording import Recording
+from amr_cli.moments.confidence import Calibration
 from amr_cli.moments.decoders import DecodingSettings
-from amr_cli.moments.moment import Moment, best, confident, find_moments
-from amr_cli.search.model import Model
+from amr_cli.moments.moment import Moment, best, confident
+from amr_cli.query.query import Query
+from amr_cli.search.pipeline import answer
 from amr_cli.search.results import Results, SearchedFile
 from amr_cli.support.arrays import peaks
-from amr_cli.support.errors import BadAudio
-from amr_cli.support.progress import progress
-
-log = logging.getLogger(__name__)
 
 CURVE_STEPS = 1500
 
 
-def each_recording(
-    extractor: Extractor, files: Mapping[str, Path], selection: Selection, verb: str
-) -> Iterator[Recording]:
-    """The files that can be read, under the given names. The others are reported."""
-    several = len(files) > 1
-    with progress(f"{verb} {len(files)} files", len(files), several) as advance:
-        for name, path in files.items():
-            try:
-                yield replace(extractor.recording(path, selection, not several), name=name)
-            except BadAudio as error:
-                log.error("%s", error)
-            advance(1)
-
-
 @dataclass(frozen=True)
 class Search:
-    model: Model
-    queries: Sequence[str]
+    scorer: Scorer
+    queries: Sequence[Query]
     decoding: DecodingSettings
+    calibration: Calibration
     top_k: int | None
     min_confidence: float
 
-    def run(self, files: Mapping[str, Path], selection: Selection) -> Results:
-        results = Results(list(self.queries), channel=selection.channel)
-        candidates: dict[str, list[Moment]] = defaultdict(list)
-        for recording in each_recording(self.model.extractor, files, selection, "searching"):
+    def run(self, recordings: Iterable[Recording], paths: Mapping[str, Path]) -> Results:
+        """`paths` says where a recording of each name can be read again."""
+        results = Results([query.name for query in self.queries])
+        kept: dict[str, list[Moment]] = defaultdict(list)
+        for recording in recordings:
             name = recording.name
-            results.files[name] = SearchedFile(name, files[name], recording.timeline)
-            self._search(recording, candidates, results)
-        results.failures = len(files) - len(results.files)
+            results.files[name] = SearchedFile(
+                name, paths.get(name, Path(name)), recording.timeline
+            )
+            for query in self.queries:
+                kept[query.name] += self._search(recording, query, results)
+        results.failures = len(paths.keys() - results.files.keys())
 
-        for query in self.queries:
-            found = candidates[query]
+        for name in results.queries:
             # Scores are the decoder's own within a file; only confidence compares across files.
-            if len(files) > 1:
-                found.sort(key=lambda moment: -moment.confidence)
-            results.moments += best(found, self.top_k)
-            if found:
-                results.near_misses.pop(query, None)
+            if len(results.files) > 1:
+                kept[name].sort(key=lambda moment: -moment.confidence)
+            results.moments += best(kept[name], self.top_k)
+            if kept[name]:
+                results.near_misses.pop(name, None)
         return results
 
-    def _search(
-        self, recording: Recording, candidates: dict[str, list[Moment]], results: Results
-    ) -> None:
-        calibration = self.model.manifest.calibration
-        every_evidence = self.model.evidence(recording, self.queries, self.decoding)
-        for query, evidence in zip(self.queries, every_evidence, strict=True):
-            found = find_moments(recording, query, evidence, self.decoding, calibration, self.top_k)
-            kept = confident(found, self.min_confidence)
-            candidates[query] += kept
-            if found:
-                rivals = [results.near_misses.get(query, found[0]), *found]
-                results.near_misses[query] = max(rivals, key=lambda moment: moment.confidence)
-            # Only what can be drawn is kept: a collection may hold thousands of files.
-            if kept or len(results.files) == 1:
-                curve = peaks(evidence.presence, min(len(evidence.presence), CURVE_STEPS))
-                results.curves[recording.name, query] = curve.astype(np.float32)
+    def _search(self, recording: Recording, query: Query, results: Results) -> list[Moment]:
+        answered = answer(self.scorer, recording, query)
+        candidates = answered.candidates(self.decoding, self.top_k)
+        found = candidates.moments(recording.name, query.name, self.calibration)
+        kept = confident(found, self.min_confidence)
+        if found:
+            rivals = [results.near_misses.get(query.name, found[0]), *found]
+            results.near_misses[query.name] = max(rivals, key=lambda moment: moment.confidence)
+        # Only what can be drawn is kept: a collection may hold thousands of files.
+        if kept or len(results.files) == 1:
+            presence = answered.evidence.presence
+            curve = peaks(presence, min(len(presence), CURVE_STEPS))
+            results.curves[recording.name, query.name] = curve.astype(np.float32)
+        return kept

@@ -4,24 +4,26 @@ import json
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import PositiveInt, ValidationError
+from pydantic import Field, PositiveInt, ValidationError
 
-from amr_cli.encoders.interface import EncoderPair
+from amr_cli.encoders.specs import EncoderPair
 from amr_cli.moments.confidence import Calibration
 from amr_cli.moments.decoders import DecodingSettings
 from amr_cli.network.settings import NetworkSettings
-from amr_cli.support.errors import AmrError, explain
-from amr_cli.support.files import read_text, write_text
-from amr_cli.support.settings import Settings
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import checksum, read_text, write_text
+from amr_cli.support.settings import Settings, explain
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
-HEAD_GRAPH = "head.onnx"
+
+Precision = Literal["int8", "float"]
 
 
 class Export(Settings):
-    precision: Literal["float", "int8"]
+    precision: Precision
+    """Of the encoders."""
     audio_identity: str
     """Keys the feature cache."""
 
@@ -40,6 +42,8 @@ class Manifest(Settings):
     sounds: tuple[str, ...] = ()
     """What it was trained on. Empty if its captions were free text."""
     export: Export | None = None
+    checksums: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of the files beside it, by name. Format 1 has none."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -55,4 +59,12 @@ class Manifest(Settings):
             raise AmrError(f"{path}: damaged, or not a model of amr's") from error
 
     def write(self, folder: Path) -> None:
-        write_text(folder / MANIFEST, self.model_dump_json(indent=2) + "\n")
+        """Last, since it vouches for the other files."""
+        files = [
+            path
+            for path in sorted(folder.iterdir())
+            if path.name == WEIGHTS or path.suffix == ".onnx"
+        ]
+        checksums = {path.name: checksum(path) for path in files}
+        sealed = self.model_copy(update={"checksums": checksums, "format_version": FORMAT_VERSION})
+        write_text(folder / MANIFEST, sealed.model_dump_json(indent=2) + "\n")

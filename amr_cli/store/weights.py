@@ -6,6 +6,7 @@ import safetensors.torch
 from safetensors import SafetensorError
 
 from amr_cli.network.network import Network
+from amr_cli.store.catalogue import StoredModel
 from amr_cli.store.manifest import WEIGHTS, Manifest
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic
@@ -19,14 +20,16 @@ def build_network(manifest: Manifest) -> Network:
     )
 
 
-def load_network(folder: Path, manifest: Manifest) -> Network:
-    if manifest.export:
-        raise AmrError(f"{folder}: an exported model only searches; use the one it was made from")
-    network = build_network(manifest)
+def load_network(model: StoredModel) -> Network:
+    if model.manifest.export:
+        raise AmrError(
+            f"{model.name}: an exported model only searches; use the one it was made from"
+        )
+    network, path = build_network(model.manifest), model.file(WEIGHTS)
     try:
-        network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-    except (SafetensorError, RuntimeError, FileNotFoundError) as error:
-        raise AmrError(f"{folder / WEIGHTS}: missing, damaged, or another model's") from error
+        network.load_state_dict(safetensors.torch.load_file(path))
+    except (SafetensorError, RuntimeError) as error:
+        raise AmrError(f"{path}: damaged, or another model's") from error
     return network.eval()
 
 

@@ -1,5 +1,6 @@
 """Array types, and the arithmetic that several stages share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -48,3 +49,18 @@ def span_means(values: Floats, spans: Ints) -> Floats:
 def peaks(values: Floats, count: int) -> Floats:
     """Resampled to `count` steps, each the highest value in its stretch: (L,) -> (count,)."""
     return np.maximum.reduceat(values, np.arange(count) * len(values) // count)
+
+
+def pad_batch(items: Sequence[Floats]) -> tuple[Floats, Bools]:
+    """Arrays (n, width) -> one array (B, N, width), and a mask (B, N) that is False on padding."""
+    lengths = np.array([len(item) for item in items])
+    batch = np.zeros((len(items), lengths.max(), items[0].shape[1]), dtype=items[0].dtype)
+    for row, item in zip(batch, items, strict=True):
+        row[: len(item)] = item
+    return batch, np.arange(lengths.max()) < lengths[:, None]
+
+
+def running_argmax(values: Floats) -> Ints:
+    """Where the highest value so far lies: (L,) -> (L,)."""
+    records = values == np.maximum.accumulate(values)
+    return np.maximum.accumulate(np.where(records, np.arange(len(values)), 0))

@@ -66,5 +66,11 @@ def fingerprint(path: Path) -> str:
     return digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file's contents."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("AMR_CACHE_DIR") or platformdirs.user_cache_dir("amr")).expanduser()

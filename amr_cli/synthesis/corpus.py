@@ -1,84 +1,134 @@
-"""A folder of mixtures and their annotations, for training and for validation."""
+"""Folders of mixtures. Their audio is made once, and queries are drawn for it afterwards."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import soundfile
+from numpy.random import Generator
 
 from amr_cli.datasets.annotations import Annotation, write_annotations
 from amr_cli.datasets.clips import Clip, hold_out
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import atomic
+from amr_cli.support.files import atomic, cache_folder, digest, fingerprint, read_text, write_text
 from amr_cli.support.parallel import cores, ordered_map
 from amr_cli.support.progress import progress
 from amr_cli.synthesis.bank import Bank
 from amr_cli.synthesis.effects import RATE
-from amr_cli.synthesis.mixer import Mixer
+from amr_cli.synthesis.mixer import Contents, Mixer
 from amr_cli.synthesis.queries import questions, word
+from amr_cli.synthesis.scenes import SceneMixer
 from amr_cli.synthesis.settings import MixtureSettings
 
-
-def synthesise(
-    clips: Sequence[Clip], vocabulary: Vocabulary, settings: MixtureSettings, out: Path
-) -> None:
-    """Write `train.jsonl`, `validation.jsonl` and `audio/` into the new folder `out`.
-
-    The clips' labels are names of the vocabulary's sounds.
-    """
-    training, validation = hold_out(clips, settings.held_out)
-    if not validation:
-        raise AmrError("too few clips to hold any out; give at least three of some sound")
-    with atomic(out) as folder:
-        (folder / "audio").mkdir(parents=True)
-        _Split(Bank(training), vocabulary, settings, folder, held_out=False).write()
-        _Split(Bank(validation), vocabulary, settings, folder, held_out=True).write()
+SIDES = ("train", "validation")
+# With no label to stay true to, a clip may be bent into other sounds than the bank holds.
+UNLABELLED_VARIETY = {"speed_range": 0.3, "crowds": 0.12}
 
 
 @dataclass(frozen=True)
-class _Split:
-    bank: Bank
+class Corpus:
+    """`audio/`, and for each side of the split a list of what its recordings hold."""
+
+    clips: Sequence[Clip]
+    """Their labels are names of the vocabulary's sounds, unless they are `unlabelled`."""
     vocabulary: Vocabulary
     settings: MixtureSettings
-    folder: Path
-    held_out: bool
+    unlabelled: bool = False
+    """Scenes for a teacher to label."""
 
-    @property
-    def name(self) -> str:
-        return "validation" if self.held_out else "train"
+    def cached(self) -> Path:
+        """Mixed once, so that runs on the same clips share their features, whatever the wording."""
+        clips = [(fingerprint(c.path), c.label, c.group, c.background) for c in self.clips]
+        ancestry = [sorted(self.vocabulary.implied_by(clip.label)) for clip in self.clips]
+        folder = (
+            cache_folder() / "mixtures" / digest(clips, ancestry, self.settings, self.unlabelled)
+        )
+        if not folder.is_dir():
+            with atomic(folder) as scratch:
+                self._mix(scratch)
+        return folder
 
-    def write(self) -> None:
-        hours = self.settings.validation_hours if self.held_out else self.settings.hours
-        count = max(round(hours * 3600 / self.settings.seconds), 1)
-        annotations: list[Annotation] = []
-        with progress(f"mixing {count} recordings for {self.name}", count) as advance:
-            for asked in ordered_map(self._recording, range(count), cores()):
-                annotations += asked
-                advance(1)
-        write_annotations(self.folder / f"{self.name}.jsonl", annotations)
+    def write(self, out: Path) -> None:
+        """`train.jsonl`, `validation.jsonl` and `audio/`, in the new folder `out`."""
+        with atomic(out) as folder:
+            self._mix(folder)
+            for side in SIDES:
+                write_annotations(folder / f"{side}.jsonl", self.annotations(folder, side))
+                _listing(folder, side).unlink()
 
-    def _recording(self, index: int) -> list[Annotation]:
-        # A generator of its own makes each recording independent of threads and of the count.
-        rng = np.random.default_rng([self.settings.seed, self.held_out, index])
-        packed = not self.held_out and rng.random() < self.settings.packed
-        mixture = Mixer(self.bank, self.vocabulary, self.settings, rng).mix(packed)
-        vid = f"{self.name}{index:05}"
-        soundfile.write(self.folder / "audio" / f"{vid}.flac", mixture.samples, RATE)
-        return [
-            Annotation(
-                qid=f"{vid}_{number}",
-                query=word(sounds, self.vocabulary, self.held_out, rng),
-                vid=vid,
-                duration=len(mixture.samples) / RATE,
-                spans=tuple((round(start, 2), round(end, 2)) for start, end in spans),
-                sounds=sounds,
-                packed=packed,
-            )
-            for number, (sounds, spans) in enumerate(
-                questions(mixture, self.bank, self.vocabulary, rng)
-            )
+    def annotations(self, folder: Path, side: str) -> list[Annotation]:
+        bank = Bank(self._clips_of(side))
+        lines = read_text(_listing(folder, side)).splitlines()
+        return [item for line in lines for item in self._ask(bank, side, **json.loads(line))]
+
+    def _clips_of(self, side: str) -> list[Clip]:
+        training, validation = hold_out(self.clips, self.settings.held_out)
+        if not validation:
+            raise AmrError("too few clips to hold any out; give at least three of some sound")
+        return training if side == "train" else validation
+
+    def _mix(self, folder: Path) -> None:
+        (folder / "audio").mkdir(parents=True)
+        settings = self.settings
+        for side, hours in zip(SIDES, (settings.hours, settings.validation_hours), strict=True):
+            count = max(round(hours * 3600 / settings.seconds), 1)
+            write_recording = self._writer(Bank(self._clips_of(side)), side, folder)
+            lines = []
+            with progress(f"mixing {count} recordings for {side}", count) as advance:
+                for line in ordered_map(write_recording, range(count), cores()):
+                    lines.append(line)
+                    advance(1)
+            write_text(_listing(folder, side), "".join(lines))
+
+    def _writer(self, bank: Bank, side: str, folder: Path) -> Callable[[int], str]:
+        def write_recording(index: int) -> str:
+            # A generator of its own makes each recording independent of threads and of the count.
+            rng = np.random.default_rng([self.settings.seed, side != "train", index])
+            mixer, packed = self._mixer(bank, side, rng)
+            samples, contents = mixer.mix(packed)
+            vid = f"{side}{index:05}"
+            soundfile.write(folder / "audio" / f"{vid}.flac", samples, RATE)
+            fields = {"vid": vid, "packed": packed, "generator": rng.bit_generator.state}
+            return json.dumps(fields | {"contents": contents.model_dump(mode="json")}) + "\n"
+
+        return write_recording
+
+    def _mixer(self, bank: Bank, side: str, rng: Generator) -> tuple[Mixer, bool]:
+        settings = self.settings
+        if self.unlabelled:
+            return SceneMixer(bank, self.vocabulary, settings, rng, **UNLABELLED_VARIETY), False
+        packed = side == "train" and rng.random() < settings.packed
+        scenes = not packed and settings.scenes and rng.random() < settings.scenes
+        return (SceneMixer if scenes else Mixer)(bank, self.vocabulary, settings, rng), packed
+
+    def _ask(
+        self,
+        bank: Bank,
+        side: str,
+        vid: str,
+        packed: bool,
+        generator: dict[str, object],
+        contents: object,
+    ) -> Iterator[Annotation]:
+        rng = np.random.default_rng()
+        rng.bit_generator.state = generator  # It carries on from the mixing.
+        heard, held_out = Contents.model_validate(contents), side != "train"
+        for number, (sounds, spans) in enumerate(questions(heard, bank, self.vocabulary, rng)):
             # A background fills its scene, so finding it would flatter the figures.
-            if not (self.held_out and set(sounds) <= mixture.backgrounds)
-        ]
+            if not (held_out and set(sounds) <= heard.backgrounds):
+                yield Annotation(
+                    qid=f"{vid}_{number}",
+                    query=word(sounds, self.vocabulary, held_out, rng),
+                    vid=vid,
+                    duration=heard.duration,
+                    spans=tuple((round(start, 2), round(end, 2)) for start, end in spans),
+                    sounds=sounds,
+                    packed=packed,
+                )
+
+
+def _listing(folder: Path, side: str) -> Path:
+    return folder / f"{side}.contents.jsonl"

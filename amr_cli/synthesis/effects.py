@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
-from scipy import fft, signal
+from scipy import fft, ndimage, signal
 
 from amr_cli.support.arrays import Floats, runs
 from amr_cli.support.timeline import Span, merge
@@ -100,6 +100,22 @@ def noise(length: int, rng: Generator) -> Floats:
     slope = np.maximum(fft.rfftfreq(size, 1 / RATE), 30).astype(np.float32) ** -rng.uniform(0, 1)
     shaped = fft.irfft(fft.rfft(rng.standard_normal(size, dtype=np.float32)) * slope, size)
     return np.resize(unit_level(shaped), length)
+
+
+def hum(length: int, rng: Generator) -> Floats:
+    """Mains hum, from a pure tone to a buzz."""
+    period = np.arange(RATE // 10)[:, None] / RATE
+    harmonics = np.arange(1, 13)
+    phases = 2 * np.pi * (rng.choice([50, 60, 100, 120]) * harmonics * period + rng.random(12))
+    weights = harmonics ** -rng.choice([1.0, 2.0, 4.0, 30.0]) * rng.uniform(0.2, 1, 12)
+    return np.resize(unit_level((np.sin(phases) @ weights).astype(np.float32)), length)
+
+
+def compress(samples: Floats, strength: float) -> Floats:
+    """An automatic gain control, which lifts the pauses. At a strength of one, all is level."""
+    levels = ndimage.uniform_filter1d(ndimage.maximum_filter1d(_levels(samples), 15), 9)
+    gains = np.maximum(levels, levels.max() * 1e-4 + 1e-12) ** (-strength / 2)
+    return samples * np.repeat(gains, LEVEL_BLOCK)[: len(samples)].astype(np.float32)
 
 
 def _convolve(samples: Floats, taps: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.random import Generator
 from amr_cli.datasets.clips import Clip
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.support.arrays import Floats
+from amr_cli.support.settings import Settings
 from amr_cli.support.timeline import Span, merge
 from amr_cli.synthesis import effects
 from amr_cli.synthesis.bank import Bank, pick
@@ -20,27 +20,38 @@ from amr_cli.synthesis.settings import MixtureSettings
 SHORTEST_SPAN = 0.1
 
 
-@dataclass(frozen=True)
-class Mixture:
-    samples: Floats
+class Contents(Settings):
+    """What a mixture holds."""
+
+    duration: float
     tracks: dict[str, list[Span]]
     """Every sound that is heard, and when."""
-    backgrounds: frozenset[str]
+    backgrounds: frozenset[str] = frozenset()
+    cuts: tuple[float, ...] = ()
+    """Where one scene gives way to the next, and no sound carries over."""
 
 
 class Mixer:
     """Makes a single mixture. Levels are relative to a background at an RMS of one."""
 
     def __init__(
-        self, bank: Bank, vocabulary: Vocabulary, settings: MixtureSettings, rng: Generator
+        self,
+        bank: Bank,
+        vocabulary: Vocabulary,
+        settings: MixtureSettings,
+        rng: Generator,
+        speed_range: float = 0.11,
+        crowds: float = 0.0,
     ) -> None:
+        """`speed_range` is in log units; `crowds` is the share of events that are many at once."""
         self.bank, self.vocabulary, self.settings, self.rng = bank, vocabulary, settings, rng
+        self.speed_range, self.crowds = speed_range, crowds
         # People also search clips that are little longer than the sound itself.
         self.seconds = round(rng.uniform(1, 12), 1) if self._chance(0.1) else settings.seconds
         self.samples = np.zeros(round(self.seconds * RATE), dtype=np.float32)
         self.tracks: dict[str, list[Span]] = defaultdict(list)
 
-    def mix(self, packed: bool) -> Mixture:
+    def mix(self, packed: bool) -> tuple[Floats, Contents]:
         scenes = pick([1, 1, 1, 1, 1, 2, 2, 3], self.rng) if self.seconds > 20 else 1
         cuts = np.sort(self.rng.uniform(0.15, 0.85, scenes - 1)) * self.seconds
         for start, end in pairwise([0.0, *cuts.tolist(), self.seconds]):
@@ -56,7 +67,8 @@ class Mixer:
             samples = effects.colour(samples, self.rng, 2, cutoff=self.rng.uniform(3000, 7000))
         peak = gain(self.rng.uniform(-12, -1)) / max(np.abs(samples).max(), 1e-9)
         tracks = {name: merge(spans, effects.LONGEST_PAUSE) for name, spans in self.tracks.items()}
-        return Mixture(samples * peak, tracks, backgrounds)
+        duration = len(samples) / RATE
+        return samples * peak, Contents(duration=duration, tracks=tracks, backgrounds=backgrounds)
 
     def _add_scene(self, start: float, end: float) -> None:
         length = max(round((end - start) * RATE), RATE // 10)
@@ -78,8 +90,9 @@ class Mixer:
         if kind < 0.55 and self.bank.backgrounds:
             clip = pick(self.bank.backgrounds, self.rng)
             return clip.label, self._chain([clip], length, pauses=False)
-        if 0.55 <= kind < 0.62 and self.settings.babble and (voices := self._voices()):
-            return self.settings.babble, self._babble(voices, length)
+        babble = 0.55 <= kind < 0.62 and self.settings.babble
+        if babble and (voices := self._kinds_of(self.settings.babble_from)):
+            return babble, self._babble(voices, length)
         if 0.62 <= kind < 0.85 and len(self.bank.sounds) > 5:
             # Any steady event can be a background: machines, music, insects.
             for sound in self.bank.draw_sounds(8, self.rng):
@@ -88,9 +101,8 @@ class Mixer:
                     return sound, self._chain(group, length, pauses=False)
         return None, effects.noise(length, self.rng)
 
-    def _voices(self) -> list[str]:
-        wanted = self.settings.babble_from
-        return [name for name in self.bank.sounds if wanted in self.vocabulary.implied_by(name)]
+    def _kinds_of(self, broader: str) -> list[str]:
+        return [name for name in self.bank.sounds if broader in self.vocabulary.implied_by(name)]
 
     def _babble(self, voices: Sequence[str], length: int) -> Floats:
         crowd = np.zeros(length, dtype=np.float32)
@@ -120,14 +132,14 @@ class Mixer:
             self._place(sound, event, start)
             start += max(len(event) / RATE + self.rng.uniform(-0.9, 0.3), 0.5)
 
-    def _place(self, sound: str, event: Floats, start: float) -> None:
+    def _place(self, sound: str, event: Floats, start: float, level_db: Span | None = None) -> None:
         event = effects.unit_level(event)
         spans = [
             (max(start + first, 0.0), min(start + last, self.seconds))
             for first, last in effects.audible_spans(event)
         ]
         if spans := [(first, last) for first, last in spans if last - first >= SHORTEST_SPAN]:
-            level = gain(self.rng.uniform(*self.settings.level_db))
+            level = gain(self.rng.uniform(*(level_db or self.settings.level_db)))
             effects.add(self.samples, event * level, round(start * RATE))
             self.tracks[sound] += spans
 
@@ -169,7 +181,8 @@ class Mixer:
         if len(samples) > 20 * RATE:
             samples = samples[self.rng.integers(len(samples) - 20 * RATE) :][: 20 * RATE]
         if self.settings.augment and self._chance(0.6):
-            samples = effects.change_speed(samples, float(np.exp(self.rng.uniform(-0.11, 0.11))))
+            speed = np.exp(self.rng.uniform(-self.speed_range, self.speed_range))
+            samples = effects.change_speed(samples, float(speed))
         return samples
 
     def _chain(self, group: Sequence[Clip], length: int, pauses: bool) -> Floats:

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.support.timeline import Span, merge
 from amr_cli.synthesis.bank import Bank, pick
-from amr_cli.synthesis.mixer import Mixture
+from amr_cli.synthesis.mixer import Contents
 
 JOINERS = ("{} while {}", "{} and {}", "{} as {}", "{} with {}")
 SHORTEST_OVERLAP = 1.0
@@ -19,10 +19,10 @@ Question = tuple[tuple[str, ...], list[Span]]
 
 
 def questions(
-    mixture: Mixture, bank: Bank, vocabulary: Vocabulary, rng: Generator
+    contents: Contents, bank: Bank, vocabulary: Vocabulary, rng: Generator
 ) -> Iterator[Question]:
     """Each sound that is heard, a broader term, a pair, and sounds that are absent."""
-    tracks = mixture.tracks
+    tracks = contents.tracks
 
     def answer(name: str) -> list[Span]:
         sources = [sound for sound in tracks if name in vocabulary.implied_by(sound)]

@@ -17,9 +17,13 @@ class MixtureSettings(Settings):
     """How far events are above the background."""
     packed: float = Field(0.0, ge=0, le=1)
     """The share of training recordings that are short takes end to end instead."""
+    scenes: float = Field(0.0, ge=0, le=1)
+    """The share of the other recordings that are short, busy scenes, which sentences describe."""
     augment: bool = True
     """Vary speed, colour and room."""
     babble: str | None = None
     """A sound to make by layering clips of `babble_from`."""
     babble_from: str = "speech"
+    hum: str | None = None
+    """A sound to make from mains tones."""
     seed: NonNegativeInt = 0

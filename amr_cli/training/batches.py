@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -13,8 +14,7 @@ from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import Source, by_recording
 from amr_cli.datasets.tables import tidy
 from amr_cli.datasets.vocabulary import Vocabulary
-from amr_cli.engines.scorer import pad_batch
-from amr_cli.support.arrays import Bools, Floats, Ints
+from amr_cli.support.arrays import Bools, Floats, Ints, pad_batch
 from amr_cli.support.timeline import Timeline
 from amr_cli.synthesis.bank import pick
 from amr_cli.training.recipe import Optimisation
@@ -37,6 +37,11 @@ class Batch:
     sounds: list[tuple[str, ...]]  # C
     truth: Floats  # (B, L, C): 0, 1 or UNKNOWN
     names: list[str]
+
+
+class Caption(NamedTuple):
+    tokens: Floats  # (T, text_width)
+    sounds: tuple[str, ...]
 
 
 def sounds_of(annotation: Annotation) -> tuple[str, ...]:
@@ -63,7 +68,6 @@ class Batches:
         self._source, self._vocabulary = source, vocabulary
         self.schedule, self.seed = schedule, seed
         self._extra_captions = extra_captions
-        self._template = annotations[0]
         self._wordings = {name: vocabulary.training_wordings(name) for name in vocabulary.sounds}
         # In an epoch, a long recording is cropped about as often as it takes to cover it.
         self._pieces = [
@@ -84,18 +88,17 @@ class Batches:
         recordings = [self._piece(index) for index in range(number * size, (number + 1) * size)]
         crops, timelines = zip(*(self._crop(asked, rng) for asked in recordings), strict=True)
         chosen = [
-            (owner, self._reworded(asked[index], rng))
+            (owner, asked[index], self._caption(asked[index], rng))
             for owner, asked in enumerate(recordings)
             for index in rng.permutation(len(asked))[: self.schedule.queries]
         ]
-        captions = [annotation for _, annotation in chosen] + self._other_captions(rng)
-        tokens = [self._source.tokens(annotation) for annotation in captions]
-        sounds = [sounds_of(annotation) for annotation in captions]
+        captions = [caption for *_, caption in chosen] + self._other_captions(rng)
+        tokens, sounds = (list(column) for column in zip(*captions, strict=True))
         return Batch(
             *pad_batch(crops),
             *pad_batch(tokens[: len(chosen)]),
-            owners=np.array([owner for owner, _ in chosen]),
-            references=[timelines[owner].to_frames(item.spans or ()) for owner, item in chosen],
+            owners=np.array([owner for owner, *_ in chosen]),
+            references=[timelines[owner].to_frames(item.spans or ()) for owner, item, _ in chosen],
             sentences=np.stack([states.sum(0) for states in tokens]),
             sounds=sounds,
             truth=self._truth(recordings, timelines, sounds),
@@ -117,21 +120,19 @@ class Batches:
         crop = whole.crop(max(min(first, whole.length - size), 0), size)
         return recording.frames[crop.first - whole.first :][: crop.length], crop
 
-    def _reworded(self, annotation: Annotation, rng: Generator) -> Annotation:
-        if len(annotation.sounds) != 1 or annotation.sounds[0] not in self._wordings:
-            return annotation
-        return annotation.model_copy(
-            update={"query": pick(self._wordings[annotation.sounds[0]], rng)}
-        )
+    def _caption(self, annotation: Annotation, rng: Generator) -> Caption:
+        """A query for one known sound is worded afresh each time."""
+        if len(annotation.sounds) == 1 and annotation.sounds[0] in self._wordings:
+            return self._worded(annotation.sounds[0], rng)
+        return Caption(self._source.tokens(annotation), sounds_of(annotation))
 
-    def _other_captions(self, rng: Generator) -> list[Annotation]:
+    def _other_captions(self, rng: Generator) -> list[Caption]:
         names = list(self._wordings)
-        return [
-            self._template.model_copy(
-                update={"query": pick(self._wordings[names[index]], rng), "sounds": (names[index],)}
-            )
-            for index in rng.permutation(len(names))[: self._extra_captions]
-        ]
+        drawn = rng.permutation(len(names))[: self._extra_captions]
+        return [self._worded(names[index], rng) for index in drawn]
+
+    def _worded(self, sound: str, rng: Generator) -> Caption:
+        return Caption(self._source.encode_text(pick(self._wordings[sound], rng)), (sound,))
 
     def _truth(
         self,

@@ -10,7 +10,7 @@ import numpy as np
 from amr_cli.datasets.annotations import Annotation, Repairs, repair, require_labels
 from amr_cli.datasets.sources import Source
 from amr_cli.datasets.vocabulary import Vocabulary
-from amr_cli.encoders.interface import EncoderPair
+from amr_cli.encoders.specs import EncoderPair
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import digest
@@ -29,12 +29,9 @@ class TrainingData:
     encoders: EncoderPair | None
     """None for feature files."""
 
-    def tokens(self, text: str) -> Floats:
-        return self.source.tokens(self.train[0].model_copy(update={"query": text}))
-
     def sentences(self, texts: Sequence[str]) -> Floats:
         """The sum of each text's token states: (texts, text_width)."""
-        return np.stack([self.tokens(text).sum(0) for text in texts])
+        return np.stack([self.source.encode_text(text).sum(0) for text in texts])
 
     @cached_property
     def sounds(self) -> list[str]:

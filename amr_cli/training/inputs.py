@@ -12,11 +12,10 @@ from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.engines.runtime import Runtime
 from amr_cli.features.cache import FeatureCache
 from amr_cli.features.extraction import Extractor
-from amr_cli.search.model import Model
+from amr_cli.store.catalogue import StoredModel
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import cache_folder, digest, fingerprint
-from amr_cli.synthesis.corpus import synthesise
-from amr_cli.synthesis.settings import MixtureSettings
+from amr_cli.support.files import cache_folder
+from amr_cli.synthesis.corpus import SIDES, Corpus
 from amr_cli.training.data import TrainingData, split
 from amr_cli.training.recipe import Recipe
 
@@ -31,7 +30,7 @@ class Inputs:
     clips: Path | None
     labels: Path | None
 
-    def load(self, recipe: Recipe, init: Model | None, runtime: Runtime) -> TrainingData:
+    def load(self, recipe: Recipe, init: StoredModel | None, runtime: Runtime) -> TrainingData:
         if self.clips and (self.validation or self.audio_dir):
             raise AmrError(
                 "--clips makes its own recordings and validation; leave out --validation and "
@@ -43,9 +42,12 @@ class Inputs:
         held_out = read_annotations(self.validation) if self.validation else None
         audio_dir = self.audio_dir
         if self.clips:
-            folder, vocabulary = cached_mixtures(self.clips, vocabulary, recipe.mixtures)
-            annotations, audio_dir = read_annotations(folder / "train.jsonl"), folder / "audio"
-            held_out = read_annotations(folder / "validation.jsonl")
+            clips = read_clips(self.clips)
+            vocabulary = vocabulary.or_labels(clip.label for clip in clips)
+            corpus = Corpus(vocabulary.name_clips(clips), vocabulary, recipe.mixtures)
+            folder = corpus.cached()
+            annotations, held_out = (corpus.annotations(folder, side) for side in SIDES)
+            audio_dir = folder / "audio"
         elif self.labels:
             annotations, audio_dir = annotate_folder(self.labels), self.labels
         elif self.annotations:
@@ -70,7 +72,7 @@ class Inputs:
         vocabulary = vocabulary.only({name for item in train for name in item.sounds})
         return TrainingData(train, validation, source, vocabulary, recipe.encoders)
 
-    def _check_init(self, init: Model | None, recipe: Recipe, from_audio: bool) -> None:
+    def _check_init(self, init: StoredModel | None, recipe: Recipe, from_audio: bool) -> None:
         if init is None:
             return
         if from_audio and init.encoders != recipe.encoders:
@@ -82,16 +84,3 @@ class Inputs:
                 f"--init {init.name} was trained on audio, not on feature files; add --audio-dir, "
                 "or start from `amr train --dataset clotho-moment --out runs/clotho-moment`"
             )
-
-
-def cached_mixtures(
-    source: Path, vocabulary: Vocabulary, settings: MixtureSettings
-) -> tuple[Path, Vocabulary]:
-    """Mixed once and kept in the cache, so that runs on the same clips share their features."""
-    clips = read_clips(source)
-    vocabulary = vocabulary.or_labels(clip.label for clip in clips)
-    contents = [(fingerprint(clip.path), clip.label, clip.group, clip.background) for clip in clips]
-    folder = cache_folder() / "mixtures" / digest(contents, vocabulary.sounds, settings)
-    if not folder.is_dir():
-        synthesise(vocabulary.name_clips(clips), vocabulary, settings, folder)
-    return folder, vocabulary

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from amr_cli.crf.batched import BatchPotentials
 from amr_cli.crf.losses import BatchPosterior
+from amr_cli.network.alignment import log_odds
 from amr_cli.network.detr_losses import detr_loss
 from amr_cli.network.network import Network
 from amr_cli.support.arrays import Bools, Floats, Ints
@@ -24,8 +25,7 @@ class AlignmentObjective(nn.Module):
     def _logits(self, embeddings: Tensor, batch: Batch) -> Tensor:
         """(B, L, alignment_width) -> (B, L, C)"""
         (sentences,) = self._tensors(batch.sentences)
-        alignment = self.network.alignment
-        return alignment.logits((embeddings @ alignment.captions(sentences).T).float())
+        return log_odds(embeddings, self.network.alignment.vectors(sentences))
 
     @staticmethod
     def _misfit(logits: Tensor, truth: Tensor, known: Tensor, batch: Batch) -> Tensor:
@@ -52,21 +52,21 @@ class Objective(AlignmentObjective):
         frames, mask, tokens, token_mask, owners = self._tensors(
             batch.frames, batch.mask, batch.tokens, batch.token_mask, batch.owners
         )
-        reading = network(frames, mask, tokens, token_mask, owners)
+        output = network(frames, mask, tokens, token_mask, owners)
 
         losses = {}
         if weights.alignment:
-            logits, (truth,) = self._logits(reading.embeddings, batch), self._tensors(batch.truth)
+            logits, (truth,) = self._logits(output.embeddings, batch), self._tensors(batch.truth)
             misfit = self._misfit(logits, truth, truth != UNKNOWN, batch)
             losses["alignment"] = weights.alignment * misfit
         if network.segmental:
-            posterior = BatchPosterior(self._potentials(reading.scores, mask[owners]))
+            posterior = BatchPosterior(self._potentials(output.scores, mask[owners]))
             losses["nll"] = weights.nll * posterior.nll(batch.references).mean()
             if weights.risk:
                 present = max(sum(len(spans) > 0 for spans in batch.references), 1)
                 losses["risk"] = weights.risk * posterior.risk(batch.references).sum() / present
         if network.detr:
-            slots = network.detr(reading.memory, mask[owners])
+            slots = network.detr(output.memory, mask[owners])
             loss = detr_loss(slots, batch.references, mask[owners], weights.detr_class)
             losses["detr"] = weights.detr * loss
         if self.rehearsal:
@@ -75,7 +75,7 @@ class Objective(AlignmentObjective):
         return losses
 
     def _potentials(self, scores: Tensor, mask: Tensor) -> BatchPotentials:
-        onset, offset, background, content, _ = scores.float().unbind(-1)
+        onset, offset, background, content = scores.float().unbind(-1)
         settings = self.network.settings
         return BatchPotentials(
             onset,

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -13,21 +13,23 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    model_validator,
 )
 
 from amr_cli.datasets.vocabulary import Vocabulary
-from amr_cli.encoders.interface import EncoderPair
+from amr_cli.encoders.specs import EncoderPair
 from amr_cli.moments.decoders import DecodingSettings
 from amr_cli.network.settings import NetworkSettings
 from amr_cli.store.catalogue import bundled_folder
 from amr_cli.store.manifest import Manifest
-from amr_cli.support.errors import AmrError, explain
+from amr_cli.support.errors import AmrError
 from amr_cli.support.files import read_text
-from amr_cli.support.settings import Settings
+from amr_cli.support.settings import Settings, explain
 from amr_cli.synthesis.settings import MixtureSettings
 
 Table = dict[str, Any]
 Part = Literal["alignment", "alignment.frames", "alignment.captions", "memory", "segmental", "detr"]
+NEED_A_LEXICON = ("clauses",)
 
 
 class LossSettings(Settings):
@@ -91,6 +93,30 @@ class Recipe(Settings):
     schedule: Schedule = Schedule()
     decoding: DecodingSettings = DecodingSettings()
 
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        for name in NEED_A_LEXICON:
+            if getattr(self.network, name) and not self.network.lexicon:
+                raise ValueError(f"network.{name} needs network.lexicon")
+        return self
+
+    @classmethod
+    def from_stored(cls, table: Table) -> Self:
+        """From a run's plan, which may hold settings that had no effect."""
+        lexicon = {"network": {"lexicon": table["network"]["lexicon"]}}
+        return cls.model_validate(_merged(table, lexicon))
+
+    def as_table(self) -> Table:
+        return self.model_dump(mode="json", exclude={"vocabulary"})
+
+    @property
+    def keeps_frame_tower(self) -> bool:
+        """Whether a run with --init gives frames the same embeddings as that model does."""
+        tower, schedule = {"alignment", "alignment.frames"}, self.schedule
+        return not (
+            self.pretraining or tower & set(schedule.fresh) or not tower & set(schedule.frozen)
+        )
+
     def read_vocabulary(self) -> Vocabulary:
         return Vocabulary.read(self.vocabulary) if self.vocabulary else Vocabulary({})
 
@@ -102,16 +128,24 @@ def bundled_recipes() -> dict[str, Path]:
 
 
 def load_recipe(
-    name: str | None, overrides: Sequence[str] = (), init: Manifest | None = None
+    name: str | None,
+    overrides: Sequence[str] = (),
+    init: Manifest | None = None,
+    begun_with: Table | None = None,
 ) -> Recipe:
     """A bundled recipe or a file, with overrides such as `loss.risk=0` laid over it.
 
-    What it leaves unsaid about the model comes from `init`, or else from the defaults.
+    What it leaves unsaid about the model comes from `init`, or else from the defaults. A
+    bundled recipe may have changed since a run began, so it yields to what that was `begun_with`.
     """
     parts = {"encoders", "network", "decoding"}
     table = init.model_dump(include=parts, exclude_none=True) if init else {}
+    if init and init.network:
+        table = _merged(table, {"network": {"lexicon": init.network.lexicon}})
     if name:
         table = _merged(table, _read(name, Path(), seen=()))
+    if begun_with and name in bundled_recipes():
+        table = _merged(table, Recipe.from_stored(begun_with).as_table())
     for override in overrides:
         table = _merged(table, _parse_override(override))
     try:
@@ -162,6 +196,8 @@ def _lower_keys(table: Table) -> Table:
 
 def _merged(base: Table, changes: Table) -> Table:
     merged = dict(base)
+    if changes.get("lexicon") is False:  # What was inherited along with it goes too.
+        merged |= dict.fromkeys(NEED_A_LEXICON, False)
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = _merged(base[key], value) if both_tables else value

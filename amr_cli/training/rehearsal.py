@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from amr_cli.network.alignment import Alignment
+from amr_cli.network.alignment import Alignment, log_odds
 from amr_cli.network.lexicon import Lexicon
 from amr_cli.store.known_sounds import KnownSounds
 
@@ -25,19 +25,20 @@ class Rehearsal(nn.Module):
     beliefs: Tensor
 
     @torch.no_grad()
-    def __init__(self, known: KnownSounds, teacher: Alignment) -> None:
+    def __init__(self, known: KnownSounds, start: Alignment) -> None:
         super().__init__()
         self.register_buffer("captions", torch.tensor(known.captions))
         self.register_buffer("embeddings", torch.tensor(known.embeddings).float())
-        self.register_buffer("anchors", teacher.eval().captions(self.captions))
-        self.register_buffer("beliefs", teacher.logits(self.anchors @ self.embeddings.T).sigmoid())
+        self.register_buffer("anchors", start.eval().captions(self.captions))
+        beliefs = log_odds(self.embeddings, start.vectors(self.captions)).T.sigmoid()
+        self.register_buffer("beliefs", beliefs)
 
     def forward(self, student: Alignment, sentences: Tensor) -> Tensor:
         """sentences (C, text_width) are the batch's captions."""
         # A caption that is a known one in other words keeps that one's frames.
         closeness, nearest = (functional.normalize(sentences, dim=1) @ self.captions.T).max(1)
         targets = self.beliefs[nearest] * (closeness >= SAME_SOUND_COSINE)[:, None]
-        logits = student.logits(student.captions(sentences) @ self.embeddings.T).float()
+        logits = log_odds(self.embeddings, student.vectors(sentences)).T
         confusion = functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
         loss = confusion / len(self.embeddings)
         # In a lexicon only the taught sounds move, and an anchor would just hold those back.

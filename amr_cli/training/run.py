@@ -9,7 +9,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import FEATURE_FILE_RATE
 from amr_cli.moments.confidence import Calibration
-from amr_cli.search.model import Model
+from amr_cli.store.catalogue import StoredModel
 from amr_cli.store.known_sounds import KnownSounds
 from amr_cli.store.manifest import Manifest
 from amr_cli.support.errors import AmrError
@@ -49,7 +49,7 @@ def _without_denormals() -> Iterator[None]:
 def run_training(
     recipe: Recipe,
     data: TrainingData,
-    init: Model | None,
+    init: StoredModel | None,
     folder: RunFolder,
     accelerator: Accelerator,
 ) -> None:
@@ -70,12 +70,12 @@ def run_training(
     rehearsal = Rehearsal(known, network.alignment) if known and loss.rehearsal else None
     if accelerator.is_main_process:
         folder.begin(
+            recipe,
             {
-                "recipe": recipe.model_dump(mode="json", exclude={"vocabulary"}),
                 "data": digest(data.train, data.validation, data.vocabulary.sounds),
                 "init": init and init.name,
                 "processes": accelerator.num_processes,
-            }
+            },
         )
     if recipe.pretraining:
         # A lexicon has no vector for two sounds at once.
@@ -86,13 +86,15 @@ def run_training(
         aligned = Trainer(objective, short_crops, stage, accelerator).run("aligning")
         network.load_state_dict(aligned.state_dict())
     freeze(network, schedule.frozen)
-    selector = ModelSelector(manifest, data, batches, folder, schedule.calibrate, known)
+    selector = ModelSelector(
+        manifest, data, batches, folder, schedule.calibrate, known, recipe.keeps_frame_tower
+    )
     trainer = Trainer(Objective(network, loss, rehearsal), batches, folder, accelerator)
     already_works = init is not None and not schedule.fresh
     trainer.run("training", selector.review, schedule.validations, review_first=already_works)
 
 
-def _manifest(recipe: Recipe, data: TrainingData, init: Model | None) -> Manifest:
+def _manifest(recipe: Recipe, data: TrainingData, init: StoredModel | None) -> Manifest:
     network, decoding = recipe.network, recipe.decoding
     if not network.crf and decoding.decoder != "threshold":
         decoding = decoding.model_copy(update={"decoder": "detr"})

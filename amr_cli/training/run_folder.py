@@ -12,8 +12,9 @@ from torch import Tensor
 
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic, read_text, require_absent, write_text
+from amr_cli.training.recipe import Recipe, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Checkpoint:
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, recipe_name: str = "") -> None:
+        self.path, self._recipe_name = path, recipe_name
         self._plan = path / "run.json"
         self._log = path / "metrics.jsonl"
         self._checkpoint = path / "checkpoint.safetensors"
@@ -38,18 +39,36 @@ class RunFolder:
             resumable = self._plan.exists()
             require_absent(self.path, f"choose another --out{', or add --resume' * resumable}")
 
-    def begin(self, plan: Mapping[str, Any]) -> None:
+    def begun_with(self) -> Table | None:
+        """The settings that this run began with, if it began under this recipe's name."""
+        plan = self._read_plan() if self._plan.exists() else {}
+        same_name = plan.get("recipe_name", self._recipe_name) == self._recipe_name
+        return plan.get("recipe") if same_name else None
+
+    def begin(self, recipe: Recipe, inputs: Mapping[str, Any]) -> None:
         """Record the plan, or on resuming insist that it is the same."""
-        text = json.dumps({"format_version": FORMAT_VERSION, **plan}, indent=2) + "\n"
+        now = {"recipe": recipe.as_table(), **inputs}
         if not self._plan.exists():
-            write_text(self._plan, text)
+            plan = {"format_version": FORMAT_VERSION, "recipe_name": self._recipe_name, **now}
+            write_text(self._plan, json.dumps(plan, indent=2) + "\n")
             return
-        before, now = json.loads(read_text(self._plan)), json.loads(text)
+        before = self._read_plan()
+        # Read as a recipe, so that settings which were added since take their defaults.
+        before["recipe"] = Recipe.from_stored(before["recipe"]).as_table()
         if changed := [key for key in now if before.get(key) != now[key]]:
             raise AmrError(
                 f"{self.path}: cannot resume with different {' and '.join(changed)}; "
                 f"repeat the command that {self._plan.name} records, or choose another --out"
             )
+
+    def _read_plan(self) -> dict[str, Any]:
+        try:
+            plan: dict[str, Any] = json.loads(read_text(self._plan))
+        except ValueError as error:
+            raise AmrError(f"{self._plan}: damaged; choose another --out") from error
+        if plan["format_version"] > FORMAT_VERSION:
+            raise AmrError(f"{self._plan}: saved by a newer amr; upgrade to resume")
+        return plan
 
     def log(self, record: Mapping[str, Any]) -> None:
         with self._log.open("a", encoding="utf-8") as file:

@@ -32,6 +32,8 @@ class ModelSelector:
     recalibrate: bool
     inherited: KnownSounds | None
     """Of the model that the run started from, whose sounds come first in the manifest."""
+    same_embeddings: bool
+    """Whether the run leaves that model's frame tower as it is."""
 
     def review(self, network: Network, step: int, best: float) -> float:
         data = self.data
@@ -60,7 +62,8 @@ class ModelSelector:
         owners = np.array([owner for owner, _ in worded])
         if old:
             captions, owners = np.vstack([old.captions, captions]), np.append(old.owners, owners)
-        return KnownSounds(captions, owners, old.embeddings if old else self._embeddings(network))
+        embeddings = old.embeddings if old and self.same_embeddings else self._embeddings(network)
+        return KnownSounds(captions, owners, embeddings)
 
     @torch.inference_mode()
     def _embeddings(self, network: Network) -> Floats:

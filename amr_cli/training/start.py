@@ -7,7 +7,7 @@ import torch
 
 from amr_cli.network.lexicon import Lexicon
 from amr_cli.network.network import Network
-from amr_cli.search.model import Model
+from amr_cli.store.catalogue import StoredModel
 from amr_cli.store.manifest import Manifest
 from amr_cli.store.weights import build_network, load_network
 from amr_cli.support.errors import AmrError
@@ -25,7 +25,7 @@ def starting_network(
     manifest: Manifest,
     data: TrainingData,
     batches: Batches,
-    init: Model | None,
+    init: StoredModel | None,
     fresh: tuple[str, ...],
 ) -> Network:
     torch.manual_seed(batches.seed)
@@ -61,14 +61,14 @@ def _standardise(network: Network, batches: Batches) -> None:
     tower.mean.copy_(frames.mean(0))
 
 
-def _inherit(network: Network, init: Model, fresh: tuple[str, ...]) -> int:
+def _inherit(network: Network, init: StoredModel, fresh: tuple[str, ...]) -> int:
     """Returns how many of the lexicon's sounds came with the weights."""
     if init.folder is None:
         raise AmrError(f"--init {init.name}: has no trained network; use the recipe `clap` instead")
     own = network.state_dict()
     inherited = {
         name: tensor
-        for name, tensor in load_network(init.folder, init.manifest).state_dict().items()
+        for name, tensor in load_network(init).state_dict().items()
         if name in own and not name.startswith(fresh)
     }
     for name, tensor in inherited.items():

@@ -1,15 +1,16 @@
 """The optimisation loop, on one process or many."""
 
-import copy
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 from torch import Tensor
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from amr_cli.network.network import Network
 from amr_cli.support.errors import AmrError
@@ -41,7 +42,9 @@ class Trainer:
         self._batches, self._schedule = batches, batches.schedule
         self._folder, self._accelerator = folder, accelerator
         self._network = objective.to(accelerator.device).network
-        self._averaged = copy.deepcopy(self._network).requires_grad_(False)
+        self._averager = AveragedModel(self._network, multi_avg_fn=self._average)
+        self._averager.update_parameters(self._network)  # Its first call only copies.
+        self._averaged = cast(Network, self._averager.module.requires_grad_(False))
         self._trained = [weight for weight in self._network.parameters() if weight.requires_grad]
         rates = self._schedule.learning_rate, self._schedule.muon_rate
         optimiser = Optimiser(self._trained, *rates, self._schedule.weight_decay)
@@ -107,7 +110,7 @@ class Trainer:
         self._optimiser.step()
         self._optimiser.zero_grad()
         self._step += 1
-        self._update_average()
+        self._averager.update_parameters(self._network)
         return values
 
     def _rate_factor(self) -> float:
@@ -115,12 +118,10 @@ class Trainer:
         rise = (self._step + 1) / (WARM_UP_SHARE * self._steps)
         return min(rise, 1 - self._step / self._steps)
 
-    @torch.no_grad()
-    def _update_average(self) -> None:
+    def _average(self, means: Sequence[Tensor], weights: Sequence[Tensor], _: Tensor | int) -> None:
         # Early on the average is short, or it would be mostly the random start.
         decay = min(self._schedule.average, self._step / (self._step + 9))
-        for mean, now in zip(self._averaged.parameters(), self._network.parameters(), strict=True):
-            mean.lerp_(now, 1 - decay)
+        get_ema_multi_avg_fn(decay)(means, weights, None)
 
     def _checkpoint(self) -> Checkpoint:
         parts = {"network": self._network.state_dict(), "averaged": self._averaged.state_dict()}

@@ -6,11 +6,12 @@ import numpy as np
 
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import Source
-from amr_cli.engines.torch_scorer import TorchHead
-from amr_cli.evaluation.inference import Answer, infer
+from amr_cli.engines.torch_scorer import TorchScorer
+from amr_cli.evaluation.inference import infer
 from amr_cli.evaluation.report import Report, hits, report
 from amr_cli.moments.confidence import Calibration, fit_threshold, fit_weights
 from amr_cli.network.network import Network
+from amr_cli.search.pipeline import Candidates
 from amr_cli.store.manifest import Manifest
 
 
@@ -22,10 +23,10 @@ def validate(
     recalibrate: bool,
 ) -> tuple[Report, Calibration]:
     decoder, calibration = manifest.decoding.decoder, manifest.calibration
-    head = TorchHead(network.eval(), manifest)
-    inference = infer(head, source, annotations, [manifest.decoding], show_progress=False)
+    scorer = TorchScorer(network.eval(), manifest, slots=decoder == "detr")
+    inference = infer(scorer, source, annotations, [manifest.decoding], show_progress=False)
     if recalibrate:
-        calibration = calibrate(annotations, inference.answers[decoder])
+        calibration = calibrate(annotations, inference.candidates[decoder])
     predictions = inference.predictions(decoder, annotations, calibration)
     figures = report(annotations, predictions, calibration.min_confidence)
     # With one sound to teach, any model ranks the only event first; it just is not sure of it.
@@ -34,7 +35,7 @@ def validate(
     return figures | {"mean_confidence": round(float(np.mean(tops)), 3)}, calibration
 
 
-def calibrate(annotations: Sequence[Annotation], answers: Mapping[str, Answer]) -> Calibration:
+def calibrate(annotations: Sequence[Annotation], answers: Mapping[str, Candidates]) -> Calibration:
     ordered = [answers[item.key] for item in annotations]
     outcomes = [hits(answer.spans, item) for answer, item in zip(ordered, annotations, strict=True)]
     weights = fit_weights(np.concatenate([a.cues for a in ordered]), np.concatenate(outcomes))

@@ -38,7 +38,7 @@ def fit_clauses(clauses: Clauses, data: TrainingData, seed: int) -> None:
     for _ in range(JOINED_QUERIES):
         first, second = pick(wordings, rng), pick(wordings, rng)
         # The joining word takes the place of the first wording's end mark.
-        place = len(data.tokens(first)) - 1
-        joiners.append(data.tokens(pick(JOINERS, rng).format(first, second))[place])
-    others = np.concatenate([data.tokens(text) for text in wordings])
+        place = len(data.source.encode_text(first)) - 1
+        joiners.append(data.source.encode_text(pick(JOINERS, rng).format(first, second))[place])
+    others = np.concatenate([data.source.encode_text(text) for text in wordings])
     clauses.fit(torch.from_numpy(np.stack(joiners)), torch.from_numpy(others))

@@ -1,0 +1,80 @@
+"""Whatever is given as audio, as files that can be read."""
+
+import io
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amr_cli.audio.discovery import expand
+from amr_cli.support.errors import AmrError
+
+AudioInput = str | os.PathLike[str] | NDArray[Any] | IO[bytes]
+ACCEPTED = (
+    "the path of a file or folder, a NumPy array with sample_rate=, or a file opened with 'rb'"
+)
+MOST_CHANNELS = 64
+
+
+@contextmanager
+def as_files(
+    inputs: Sequence[AudioInput], sample_rate: int | None = None, read_twice: bool = False
+) -> Iterator[dict[str, Path]]:
+    """Each recording's name, and where to read it.
+
+    Arrays and file objects go through a temporary file, so that all audio is read in one way.
+    So does a pipe that has to be `read_twice`.
+    """
+    paths = [Path(item) for item in inputs if isinstance(item, str | os.PathLike)]
+    files = {str(path): path for path in expand(paths)}
+    others = [item for item in inputs if not isinstance(item, str | os.PathLike)]
+    pipes = [name for name, path in files.items() if read_twice and (name == "-" or path.is_fifo())]
+    if sample_rate is not None and not any(isinstance(item, np.ndarray) for item in others):
+        raise AmrError("sample_rate= is for a NumPy array; a file states its own")
+    with ExitStack() as stack:
+        folder = stack.enter_context(TemporaryDirectory()) if others or pipes else ""
+        for number, name in enumerate(pipes):
+            with open(0 if name == "-" else name, "rb") as pipe:
+                files[name] = _copy(pipe, Path(folder, f"piped-{number}"))
+        for number, item in enumerate(others, start=1):
+            path = Path(folder, f"given-{number}")
+            if isinstance(item, np.ndarray):
+                name, path = "<array>", _write_array(item, sample_rate, path)
+            elif hasattr(item, "read") and not isinstance(item, io.TextIOBase):
+                stated = getattr(item, "name", None)
+                name, path = stated if isinstance(stated, str) else "<file>", _copy(item, path)
+            else:
+                raise AmrError(f"audio must be {ACCEPTED}; not {type(item).__name__}")
+            files[f"{name} {number}" if name in files else name] = path
+        yield files
+
+
+def _copy(source: IO[bytes], path: Path) -> Path:
+    with path.open("wb") as copy:
+        shutil.copyfileobj(source, copy)
+    return path
+
+
+def _write_array(samples: NDArray[Any], sample_rate: int | None, path: Path) -> Path:
+    import soundfile
+
+    if not isinstance(sample_rate, int | np.integer) or sample_rate <= 0:
+        raise AmrError("a NumPy array needs its rate in whole hertz, as in sample_rate=16000")
+    if samples.ndim not in (1, 2) or (
+        samples.ndim == 2 and not 0 < samples.shape[1] <= MOST_CHANNELS
+    ):
+        raise AmrError(
+            f"an array's shape must be (samples,) or (samples, channels), not {samples.shape}"
+        )
+    if samples.dtype.kind not in "fi":
+        raise AmrError(f"an array's samples must be floats or signed integers, not {samples.dtype}")
+    full_scale = np.iinfo(samples.dtype).max + 1 if samples.dtype.kind == "i" else 1
+    scaled = np.asarray(samples / full_scale, dtype=np.float32)
+    soundfile.write(path, scaled, sample_rate, "FLOAT", format="RF64")
+    return path

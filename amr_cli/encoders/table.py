@@ -1,0 +1,39 @@
+"""Every kind of encoder. A new one needs a module and a row here, and nothing else."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+
+@dataclass(frozen=True)
+class EncoderKind:
+    torch_class: str
+    """Named, not imported, so that reading this table loads no torch."""
+    exports: bool
+    """Whether it can run as an ONNX graph. If so, its class has the `module` to trace."""
+
+    def load(self, *arguments: object) -> Any:
+        return resolve_name(f"amr_cli.encoders.{self.torch_class}")(*arguments)
+
+
+@dataclass(frozen=True)
+class AudioKind(EncoderKind):
+    sample_rate: int
+    window_seconds: int
+
+
+AUDIO_KINDS = {
+    "whisper": AudioKind("whisper:WhisperEncoder", True, sample_rate=16_000, window_seconds=10),
+    "clap": AudioKind("clap:ClapAudioEncoder", False, sample_rate=48_000, window_seconds=10),
+}
+TEXT_KINDS = {
+    "sentence": EncoderKind("sentence:SentenceEncoder", True),
+    "clap": EncoderKind("clap:ClapTextEncoder", False),
+}
+
+# What these names mean in a model that gives no revision. Stored models and cached frames rely
+# on that, so a newer revision goes in a recipe, never here.
+PINNED_REVISIONS = {
+    "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}

@@ -1,0 +1,1 @@
+"""What is asked for, in the form that a model can score."""

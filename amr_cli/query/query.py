@@ -1,0 +1,36 @@
+"""A query, and the limits on the text that one is made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import AmrError
+
+MAX_QUERIES = 1000
+MAX_QUERY_CHARACTERS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """It depends on no recording, so one serves many."""
+
+    name: str
+    """What its moments are reported under."""
+    vectors: Floats = field(repr=False)
+    """(phrases, width + 1): weights on a frame's embedding, then a bias. They give log-odds."""
+    tokens: Floats | None = field(default=None, repr=False)
+    """(T, text_width), if it came from text."""
+
+
+def check_queries(texts: Sequence[str]) -> None:
+    if len(texts) > MAX_QUERIES:
+        raise AmrError(f"{len(texts)} queries are more than the limit of {MAX_QUERIES}")
+    for text in texts:
+        if not text.strip():
+            raise AmrError('the query is empty; describe a sound, as in "dog barking"')
+        if len(text) > MAX_QUERY_CHARACTERS:
+            raise AmrError(
+                f"a query has {len(text)} characters, and the limit is {MAX_QUERY_CHARACTERS}"
+            )
+        if text.encode(errors="replace").decode() != text:
+            raise AmrError(f"the query {text!a} is not UTF-8 text")

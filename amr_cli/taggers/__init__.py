@@ -1,0 +1,1 @@
+"""Other people's sound classifiers, to learn from or to blend in."""
