@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import torch
+from amr_cli.engines.similarity import RIVALS, SimilarityScorer
 from conftest import is_the_bark, noise, write_jsonl, write_wav
 
 from amr_cli import AmrError, Model
 from amr_cli.encoders.hub import fetch
-from amr_cli.engines.similarity import RIVALS, SimilarityScorer
 from amr_cli.store.catalogue import CLAP_SOURCES
 
 

@@ -29,6 +29,7 @@ def evaluate(
     split: Annotated[Split, Option(help="Of --dataset.")] = "test",
     data_dir: options.DataDir = options.DATA_DIR,
     model_name: options.ModelName = DEFAULT_MODEL,
+    tagger: options.Tagger = None,
     predictions: Annotated[Path | None, Option(help="Score this file instead of a model.")] = None,
     decoder: Annotated[
         list[str] | None,
@@ -58,7 +59,7 @@ def evaluate(
     if predictions:
         result = benchmark.of_file(predictions)
     else:
-        model = Model(model_name, device=device, engine=engine, cache=not no_cache)
+        model = Model(model_name, device=device, engine=engine, cache=not no_cache, tagger=tagger)
         decodings = _decodings(model, decoder or (), nms_threshold=nms_threshold, pool=pool)
         result = benchmark.of_model(model, decodings, may_be_blind=bool(save_predictions))
 

@@ -26,6 +26,7 @@ def index(
     ] = "1/1",
     channel: options.Channel = None,
     model_name: options.ModelName = DEFAULT_MODEL,
+    tagger: options.Tagger = None,
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
 ) -> None:
@@ -41,7 +42,7 @@ def index(
         for path in expand(paths)
         if zlib.crc32(bytes(path.resolve())) % int(match[2]) == int(match[1]) - 1
     }
-    model = Model(model_name, device=device, engine=engine)
+    model = Model(model_name, device=device, engine=engine, tagger=tagger)
     encoded = model.extractor.recordings(files, Selection(channel=channel), "indexing")
     durations = [recording.timeline.end for recording in encoded]
     if model.cache and model.cache.refused:

@@ -9,6 +9,7 @@ import typer
 
 from amr_cli import __version__
 from amr_cli.commands.cache import cache
+from amr_cli.commands.describe import describe
 from amr_cli.commands.download import download
 from amr_cli.commands.evaluate import evaluate
 from amr_cli.commands.export import export
@@ -25,7 +26,7 @@ log = logging.getLogger("amr_cli")
 ERROR = 2
 
 app = typer.Typer(rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (search, index, models, cache, train, evaluate, synth, download, export):
+for command in (search, describe, index, models, cache, train, evaluate, synth, download, export):
     app.command()(command)
 
 

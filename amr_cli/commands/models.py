@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from typer import Argument
 
 from amr_cli.commands import options
+from amr_cli.encoders.table import CLAP_SOURCES, clap_source
 from amr_cli.search.results import one_line
-from amr_cli.store.catalogue import CLAP_SOURCES, bundled_models, locate
+from amr_cli.store.catalogue import bundled_models, locate
 
 UNTRAINED = (
     "any sound, with no training; its accuracy is unmeasured and its confidence uncalibrated"
@@ -33,11 +34,11 @@ def models(
 
 
 def _describe(name: str) -> dict[str, Any]:
-    _, manifest, folder = locate(name)
+    _, manifest, _, tagger = locate(name)
     pair = manifest.encoders
-    if folder is None:
-        note = UNTRAINED
-    elif pair is None:
+    if tagger:
+        return {"name": name, "encoders": [clap_source(tagger)], "note": UNTRAINED, "sounds": []}
+    if pair is None:
         note = "trained on feature files: it evaluates, but cannot search a recording"
     else:
         note = (

@@ -8,8 +8,11 @@ from typer import Option
 
 from amr_cli.datasets.public import DatasetName
 from amr_cli.engines.runtime import Engine
+from amr_cli.features.extraction import Selection
+from amr_cli.output.formats import Format
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import require_absent
+from amr_cli.support.timeline import parse_time
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 DATA_DIR = Path("data")
@@ -25,6 +28,25 @@ NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor keep encod
 Channel = Annotated[
     int | None, Option(min=1, help="Hear one channel, counted from 1, instead of their mean.")
 ]
+Tagger = Annotated[
+    str | None,
+    Option(
+        "--tagger",
+        metavar="TAGGER",
+        help="Blend in a classifier's scores: a .tflite file, a folder or a hub name.",
+    ),
+]
+Start = Annotated[str | None, Option(help="Search from here: seconds or h:mm:ss.")]
+End = Annotated[str | None, Option(help="Search up to here.")]
+OutputFormat = Annotated[
+    Format | None, Option("--format", help="By default a table on a terminal, else jsonl.")
+]
+AsJsonLines = Annotated[bool, Option("--json", help="The same as --format jsonl.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="Write here; the extension suggests a format.")
+]
+Clips = Annotated[Path | None, Option(help="Write each moment as a WAV in this folder.")]
+Pad = Annotated[float, Option(min=0, max=3600, help="Seconds around each clip.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files that exist.")]
 DatasetChoice = Annotated[DatasetName | None, Option(help="A public benchmark.")]
@@ -36,6 +58,10 @@ Overrides = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a recipe setting, as in loss.risk=0."),
 ]
+
+
+def selection(start: str | None, end: str | None, channel: int | None) -> Selection:
+    return Selection(parse_time(start or "0"), parse_time(end) if end else None, channel)
 
 
 def check_outputs(paths: Iterable[Path | None], overwrite: bool, inputs: Iterable[Path]) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -12,16 +11,15 @@ from typer import Argument, Exit, Option
 from amr_cli.audio.discovery import EXTENSIONS, expand
 from amr_cli.audio.inputs import as_files
 from amr_cli.commands import options
-from amr_cli.features.extraction import Selection
+from amr_cli.commands.reporting import Outputs, choose_format, exit_status, fail_early
 from amr_cli.moments.decoders import Decoder
-from amr_cli.output.formats import FOR_ONE_FILE, Format, format_for, render
 from amr_cli.query.query import check_queries
+from amr_cli.search.collection import Search
 from amr_cli.search.model import Model
 from amr_cli.search.results import Results
 from amr_cli.store.catalogue import DEFAULT_MODEL
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import write_text
-from amr_cli.support.timeline import clock, parse_time
+from amr_cli.support.timeline import clock
 
 log = logging.getLogger(__name__)
 
@@ -39,22 +37,19 @@ def search(
     min_confidence: Annotated[
         float | None, Option(min=0, max=1, help="By default the model's own; 0 turns it off.")
     ] = None,
-    start: Annotated[str | None, Option(help="Search from here: seconds or h:mm:ss.")] = None,
-    end: Annotated[str | None, Option(help="Search up to here.")] = None,
+    start: options.Start = None,
+    end: options.End = None,
     channel: options.Channel = None,
-    form: Annotated[
-        Format | None, Option("--format", help="By default a table on a terminal, else jsonl.")
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="The same as --format jsonl.")] = False,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="Write here; the extension suggests a format.")
-    ] = None,
-    clips: Annotated[Path | None, Option(help="Write each moment as a WAV in this folder.")] = None,
-    pad: Annotated[float, Option(min=0, max=3600, help="Seconds around each clip.")] = 0.0,
+    form: options.OutputFormat = None,
+    as_json: options.AsJsonLines = False,
+    output: options.Output = None,
+    clips: options.Clips = None,
+    pad: options.Pad = 0.0,
     plot: Annotated[Path | None, Option(help="Draw the spectrogram, posterior and spans.")] = None,
     html: Annotated[Path | None, Option(help="Write a page that plays each hit.")] = None,
     overwrite: options.Overwrite = False,
     model_name: options.ModelName = DEFAULT_MODEL,
+    tagger: options.Tagger = None,
     decoder: Annotated[Decoder | None, Option(help="By default the model's own.")] = None,
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
@@ -63,24 +58,23 @@ def search(
     """Find the moments that match a description. Exits 0 if any, 1 if none, 2 on an error."""
     paths, queries = _split(arguments, query)
     check_queries(queries)
-    selection = Selection(parse_time(start or "0"), parse_time(end) if end else None, channel)
-    files = expand(paths)
-    form = _choose_format(form, as_json, output, len(files))
-    options.check_picture(plot)
-    options.check_outputs([output, plot, html], overwrite, files)
-    _fail_early(files)
+    selection, files = options.selection(start, end, channel), expand(paths)
+    form = choose_format(form, as_json, output)
+    outputs = Outputs(form, output, overwrite, clips, pad, plot, html)
+    outputs.check(files)
+    fail_early(files)
 
-    model = Model(model_name, device=device, engine=engine, cache=not no_cache)
-    with as_files(files, read_twice=bool(clips or plot or html or form == "raven")) as named:
+    model = Model(model_name, device=device, engine=engine, cache=not no_cache, tagger=tagger)
+    with as_files(files, read_twice=outputs.reread_audio or model.reads_twice) as named:
         recordings = model.extractor.recordings(named, selection, "searching")
         most = None if every else top_k
         job = model.plan(queries, top_k=most, min_confidence=min_confidence, decoder=decoder)
         results = replace(job.run(recordings, named), channel=channel)
         if results.files:
-            _print(results, form, output)
-            _advise(model, results, job.min_confidence)
-            _write_extras(results, clips, plot, html, pad, overwrite)
-    raise Exit(2 if results.failures else 0 if results.moments else 1)
+            outputs.print(results)
+            _explain_misses(job, results)
+            outputs.write_extras(results)
+    raise Exit(exit_status(results))
 
 
 def _split(arguments: list[str], queries: list[str] | None) -> tuple[list[Path], list[str]]:
@@ -95,83 +89,16 @@ def _split(arguments: list[str], queries: list[str] | None) -> tuple[list[Path],
     return [Path(argument) for argument in arguments], list(dict.fromkeys(queries))
 
 
-def _choose_format(form: Format | None, as_json: bool, output: Path | None, files: int) -> Format:
-    if as_json and form not in (None, "jsonl"):
-        raise AmrError(f"--json and --format {form} disagree; give one")
-    if as_json:
-        return "jsonl"
-    form = form or (format_for(output) if output else "table" if sys.stdout.isatty() else "jsonl")
-    if form in FOR_ONE_FILE and files > 1:
-        raise AmrError(f"the {form} format cannot name files; search one, or use raven or csv")
-    return form
-
-
-def _fail_early(files: list[Path]) -> None:
-    """A lone bad file should not have to wait for a model to be downloaded."""
-    from amr_cli.audio.reading import STDIN, AudioFile
-
-    if files == [STDIN] and sys.stdin.isatty():
-        raise AmrError("standard input is a terminal; pipe audio in, or name a file")
-    if len(files) == 1 and files != [STDIN] and not files[0].is_fifo():
-        with AudioFile(files[0]):
-            pass
-
-
-def _print(results: Results, form: Format, output: Path | None) -> None:
-    if output:
-        write_text(output, render(results, form))
-    elif form == "table" and sys.stdout.isatty():
-        from rich.console import Console
-
-        from amr_cli.output.table import show
-
-        show(results, Console())
-    else:
-        try:
-            sys.stdout.buffer.write(render(results, form).encode(errors="backslashreplace"))
-            sys.stdout.flush()
-        except BrokenPipeError:
-            # The reader has had enough, as with `| head`. Python flushes again at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _advise(model: Model, results: Results, min_confidence: float) -> None:
-    for query in results.queries:
-        if nearest := model.nearest_sounds(query):
-            log.warning(
-                '"%s" is far from every sound that this model knows (nearest: %s); '
-                "try --model clap, or teach it with `amr train --init %s --clips DIR`",
-                *(query, ", ".join(nearest), model.name),
-            )
+def _explain_misses(job: Search, results: Results) -> None:
+    # A query that cannot be answered has had its line already.
+    for query in (asked.name for asked in job.queries if asked.answerable):
         if miss := results.near_misses.get(query):
             where = f" of {miss.file}" * (len(results.files) > 1)
             log.info(
                 'nothing found for "%s"; the best span was %s to %s%s, with confidence %.2f '
                 "(--min-confidence is %g)",
                 *(query, clock(miss.start), clock(miss.end), where),
-                *(miss.confidence, min_confidence),
+                *(miss.confidence, job.min_confidence),
             )
         elif not results.of(query):
             log.info('nothing found for "%s"', query)
-
-
-def _write_extras(
-    results: Results,
-    clips: Path | None,
-    plot: Path | None,
-    html: Path | None,
-    pad: float,
-    overwrite: bool,
-) -> None:
-    if plot:
-        from amr_cli.output.plot import write_plot
-
-        write_plot(results, plot)
-    if html:
-        from amr_cli.output.page import write_page
-
-        write_page(results, html, pad)
-    if clips:
-        from amr_cli.output.clips import write_clips
-
-        write_clips(results, clips, pad, overwrite)

@@ -28,7 +28,8 @@ def train(
     ] = None,
     annotations: Annotated[Path | None, Option(help="Queries and spans, as JSON Lines.")] = None,
     validation: Annotated[
-        Path | None, Option(help="Annotations to validate on. By default some are held out.")
+        list[Path] | None,
+        Option(help="Annotations to validate on; else some are held out. May repeat."),
     ] = None,
     audio_dir: options.AudioDir = None,
     dataset: options.DatasetChoice = None,
@@ -39,6 +40,16 @@ def train(
     ] = None,
     labels: Annotated[
         Path | None, Option(help="A folder of recordings with Audacity, Raven or DCASE labels.")
+    ] = None,
+    teacher: Annotated[
+        str | None,
+        Option(
+            metavar="TAGGER",
+            help="Learn from its scores too: a .tflite file, a folder or a hub name.",
+        ),
+    ] = None,
+    unlabelled: Annotated[
+        Path | None, Option(help="A folder of audio for --teacher to label.")
     ] = None,
     init: Annotated[str | None, Option(metavar="MODEL", help="Start from this model.")] = None,
     out: Annotated[
@@ -58,14 +69,24 @@ def train(
     from amr_cli.training.run_folder import RunFolder
 
     start = locate(init) if init else None
-    recipe_name = recipe_name or _fitting_recipe(dataset, teaching=bool(init and (clips or labels)))
+    recipe_name = recipe_name or _fitting_recipe(dataset, bool(init and (clips or labels)), teacher)
     folder = RunFolder(out or Path("runs", Path(recipe_name).stem), recipe_name)
     folder.require_free(resume)
     recipe = load_recipe(
         recipe_name, overrides or (), start and start.manifest, folder.begun_with()
     )
     benchmark = DATASETS[dataset] if dataset else None
-    inputs = Inputs(annotations, validation, audio_dir, benchmark, data_dir, clips, labels)
+    inputs = Inputs(
+        annotations,
+        validation or (),
+        audio_dir,
+        benchmark,
+        data_dir,
+        clips,
+        labels,
+        teacher,
+        unlabelled,
+    )
 
     accelerator = make_accelerator(recipe, Runtime(device).torch_device())
     if not accelerator.is_main_process:
@@ -79,8 +100,10 @@ def train(
     log.info("next: amr %s --model %s", use, folder.path)
 
 
-def _fitting_recipe(dataset: DatasetName | None, teaching: bool) -> str:
-    if teaching:
+def _fitting_recipe(dataset: DatasetName | None, few_examples: bool, teacher: str | None) -> str:
+    if teacher:
+        return "distil"
+    if few_examples:
         return "finetune"
     if dataset:
         return "clotho-moment" if dataset == "clotho-moment" else "castella"

@@ -87,6 +87,10 @@ class Overlaps:
         stride = len(self._u) + 1
         return np.column_stack(np.divmod(np.unique(starts * stride + ends), stride))
 
+    def log_reach(self, start: int, end: int) -> tuple[float, float]:
+        """How much likelier a span is to start by `start` than at it, and likewise to end."""
+        return self._starts_to[start] - self._u[start], self._ends_from[end] - self._v[end - 1]
+
     @cached_property
     def _starts_to(self) -> Floats:
         """(L,): the log-sum of u over starts up to and at each frame."""

@@ -112,6 +112,22 @@ def suppress(ranked: Ranked, threshold: float, count: int | None = None) -> Rank
     return Ranked(ranked.spans[kept], ranked.scores[kept])
 
 
+def suppress_and_discount(spans: Ints, scores: Floats, threshold: float, count: int) -> Ranked:
+    """Greedy NMS in which a kept span also takes from its neighbours the score that it explains.
+
+    Otherwise half of a certain sound would outrank a second, less certain one.
+    """
+    starts, ends = spans.T.astype(np.float64)
+    kept: dict[int, float] = {}
+    while len(kept) < count and scores[best := int(scores.argmax())] > -np.inf:
+        kept[best] = max(scores[best], 0.0)
+        shared = np.maximum(np.minimum(ends, ends[best]) - np.maximum(starts, starts[best]), 0)
+        ious = shared / (np.maximum(ends, ends[best]) - np.minimum(starts, starts[best]))
+        scores = scores - kept[best] * ious
+        scores[ious > threshold] = scores[best] = -np.inf
+    return Ranked(spans[list(kept)], np.array(list(kept.values())))
+
+
 def top_distinct(
     scores: SpanScores, count: int, threshold: float, pool: int | None = None
 ) -> Ranked:

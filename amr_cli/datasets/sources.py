@@ -56,6 +56,26 @@ def _report_missing(names: Sequence[str], what: str, remedy: str) -> None:
         raise AmrError(f"{len(names)} {what} are missing, all listed above; {remedy}")
 
 
+class HeldRecordings:
+    """By path. As many as fit are held in memory; the rest are read from the cache each time."""
+
+    def __init__(self, extractor: Extractor) -> None:
+        self._extractor = extractor
+        self._held: dict[Path, Recording] = {}
+        self._room = MEMORY_BYTES
+        self._recent = lru_cache(maxsize=16)(self._load)
+
+    def __getitem__(self, path: Path) -> Recording:
+        return self._held.get(path) or self._recent(path)
+
+    def _load(self, path: Path) -> Recording:
+        recording = self._extractor.recording(path, Selection(), show_progress=False)
+        if recording.frames.nbytes <= self._room:
+            self._room -= recording.frames.nbytes
+            self._held[path] = recording
+        return recording
+
+
 class AudioSource:
     """A `vid` is a file's path under the folder, or its name, with or without the extension."""
 
@@ -70,11 +90,10 @@ class AudioSource:
                 self._files[name].add(path)
         self._files.update({path.relative_to(folder).as_posix(): {path} for path in files})
         self._encode_text = lru_cache(maxsize=30_000)(text_encoder.encode)
-        self._held: dict[str, Recording] = {}
-        self._room = MEMORY_BYTES
-        self._recording = lru_cache(maxsize=16)(self._load)
+        self._recordings = HeldRecordings(extractor)
 
-    def prepare(self, annotations: Sequence[Annotation]) -> None:
+    def require(self, annotations: Sequence[Annotation]) -> list[str]:
+        """Their recordings, each of which must be one file."""
         vids = list(dict.fromkeys(annotation.vid for annotation in annotations))
         missing = [f"{self._folder / vid}.*" for vid in vids if not self._files[vid]]
         _report_missing(missing, "recordings", "add them, or take their lines out")
@@ -82,14 +101,18 @@ class AudioSource:
             if len(self._files[vid]) > 1:
                 first, second, *_ = sorted(self._files[vid])
                 raise AmrError(f"the vid {vid!r} could be {first} or {second}; give its full name")
+        return vids
+
+    def prepare(self, annotations: Sequence[Annotation]) -> None:
+        vids = self.require(annotations)
         if self._extractor.cache:
             with progress(f"encoding {len(vids)} recordings", len(vids)) as advance:
                 for vid in vids:
-                    self._recording(vid)
+                    self._recordings[self.path(vid)]
                     advance(1)
 
     def recording(self, annotation: Annotation) -> Recording:
-        whole = self._recording(annotation.vid)
+        whole = self._recordings[self.path(annotation.vid)]
         return whole if annotation.start is None else whole.part(annotation.start, annotation.end)
 
     def tokens(self, annotation: Annotation) -> Floats:
@@ -98,16 +121,9 @@ class AudioSource:
     def encode_text(self, text: str) -> Floats:
         return self._encode_text(text)
 
-    def _load(self, vid: str) -> Recording:
-        """As many as fit are held in memory; the rest are read from the cache each time."""
-        if vid in self._held:
-            return self._held[vid]
+    def path(self, vid: str) -> Path:
         (path,) = self._files[vid]
-        recording = self._extractor.recording(path, Selection(), show_progress=False)
-        if recording.frames.nbytes <= self._room:
-            self._room -= recording.frames.nbytes
-            self._held[vid] = recording
-        return recording
+        return path
 
 
 class FeatureFiles:

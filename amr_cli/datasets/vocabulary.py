@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from amr_cli.datasets.clips import Clip
 from amr_cli.datasets.tables import tidy
@@ -25,6 +25,9 @@ class Sound(Settings):
     parents: tuple[str, ...] = ()
     similar: tuple[str, ...] = ()
     captions: tuple[str, ...] = ()
+    # Out of the repr, by which a run's plan knows its data.
+    tags: tuple[str, ...] = Field((), repr=False)
+    """A teacher's names for it."""
 
 
 class Vocabulary:
@@ -40,14 +43,15 @@ class Vocabulary:
 
     @classmethod
     def read(cls, path: Path) -> "Vocabulary":
-        try:
-            return cls(
-                TypeAdapter(dict[str, Sound]).validate_python(tomllib.loads(read_text(path)))
-            )
-        except tomllib.TOMLDecodeError as error:
-            raise AmrError(f"{path}: {error}") from error
-        except ValidationError as error:
-            raise AmrError(f"{path}: {explain(error)}") from error
+        return cls(_read_sounds(path))
+
+    def with_file(self, path: Path) -> "Vocabulary":
+        """With another file's sounds. What that says of a listed sound is added to it."""
+        sounds = dict(self.sounds)
+        for name, more in _read_sounds(path).items():
+            lists = {key: own + getattr(more, key) for key, own in sounds.get(name, Sound())}
+            sounds[name] = Sound(**lists)
+        return Vocabulary(sounds)
 
     def or_labels(self, labels: Iterable[str]) -> "Vocabulary":
         """Itself, or if it is empty, one in which each label is a sound."""
@@ -62,15 +66,24 @@ class Vocabulary:
             sounds[name] = sound.model_copy(update={"similar": similar})
         return Vocabulary(sounds)
 
-    def name_clips(self, clips: Sequence[Clip]) -> list[Clip]:
+    def name_clips(self, clips: Sequence[Clip], quietly: bool = False) -> list[Clip]:
         """Each clip under its sound's name, leaving out those whose label is not listed."""
-        names = {tidy(label): name for name, sound in self.sounds.items() for label in sound.labels}
+        names = self._by_label()
         known = [replace(clip, label=names[clip.label]) for clip in clips if clip.label in names]
-        if len(known) < len(clips):
+        if len(known) < len(clips) and not quietly:
             log.info(
                 "leaving out %d clips whose label the vocabulary lacks", len(clips) - len(known)
             )
         return known
+
+    def rename_clips(self, clips: Sequence[Clip]) -> list[Clip]:
+        """The same, but keeping the others under their own labels."""
+        names = self._by_label()
+        return [replace(clip, label=names.get(clip.label, clip.label)) for clip in clips]
+
+    def _by_label(self) -> dict[str, str]:
+        first_wins = reversed(self.sounds.items())
+        return {tidy(label): name for name, sound in first_wins for label in sound.labels}
 
     def implied_by(self, name: str) -> frozenset[str]:
         """What is certainly heard where `name` is: itself and its broader terms."""
@@ -106,3 +119,12 @@ class Vocabulary:
         alike = {other for other, sound in self.sounds.items() if implied & set(sound.similar)}
         alike.update(other for term in implied for other in self.sounds[term].similar)
         return frozenset().union(*(self._implied[other] for other in narrower | alike))
+
+
+def _read_sounds(path: Path) -> dict[str, Sound]:
+    try:
+        return TypeAdapter(dict[str, Sound]).validate_python(tomllib.loads(read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise AmrError(f"{path}: {error}") from error
+    except ValidationError as error:
+        raise AmrError(f"{path}: {explain(error)}") from error

@@ -37,3 +37,11 @@ PINNED_REVISIONS = {
     "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
+
+CLAP_SOURCES = {"clap": "laion/clap-htsat-unfused", "clap-general": "laion/larger_clap_general"}
+
+
+def clap_source(name: str) -> str | None:
+    """The weights that `clap`, `clap-general` or `clap:FOLDER` stands for."""
+    short, _, folder = name.partition(":")
+    return folder or CLAP_SOURCES[short] if short in CLAP_SOURCES else None

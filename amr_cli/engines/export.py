@@ -14,7 +14,7 @@ from amr_cli.support.files import atomic
 def export_model(model: StoredModel, out: Path, precision: Precision) -> dict[str, float]:
     """Returns each graph's relative error against torch, measured on the written file."""
     encoders, manifest = model.encoders, model.manifest
-    if model.folder is None or manifest.network is None or not encoders.exports:
+    if model.tagger or not encoders.exports:
         raise AmrError(f"{model.name}: its encoders run only in torch, and cannot be exported")
     if not manifest.network.crf:
         raise AmrError(f"{model.name}: has only a DETR branch, which is not exported")

@@ -8,7 +8,8 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from amr_cli.encoders.interface import Framing, require_fits
-from amr_cli.engines.scorer import Embedded, NetworkScorer
+from amr_cli.engines.scorer import Scorer
+from amr_cli.features.recording import Recording
 from amr_cli.moments.evidence import Evidence
 from amr_cli.query.query import Query
 from amr_cli.store.manifest import Manifest
@@ -77,14 +78,14 @@ class OnnxTextEncoder:
         return self._graph(token_ids=np.array(token_ids, dtype=np.int64))[0]
 
 
-def onnx_scorer(folder: Path, manifest: Manifest) -> NetworkScorer:
+def onnx_scorer(folder: Path, manifest: Manifest) -> Scorer:
     if manifest.export and manifest.format_version == 1:
         return _AllStepsScorer(manifest, Graph(folder / ALL_STEPS_GRAPH))
     embed, vectors, scores = (Graph(folder / name) for name in STEP_GRAPHS)
-    return NetworkScorer(manifest, embed, vectors, scores, cores())
+    return Scorer(manifest, embed, vectors, scores, cores())
 
 
-class _AllStepsScorer(NetworkScorer):
+class _AllStepsScorer(Scorer):
     """An export of format 1 has one graph for all three steps, so they all wait for the last."""
 
     def __init__(self, manifest: Manifest, graph: Graph) -> None:
@@ -93,13 +94,17 @@ class _AllStepsScorer(NetworkScorer):
             scores, *prior = graph(frames=frames, tokens=tokens[None], token_mask=mask)
             return [scores[0], *prior]
 
-        super().__init__(manifest, all_steps, lambda tokens: [tokens[:0]], all_steps, cores())
+        super().__init__(manifest, all_steps, lambda tokens: [tokens[:1]], all_steps, cores())
 
-    def embed(self, frames: Floats) -> Embedded:
-        return Embedded(frames, frames)
+    def alignment(self, recording: Recording, query: Query) -> Floats:
+        if query.tokens is None or query.blends:
+            raise AmrError("this export can be searched by text alone; export its model again")
+        return np.zeros((len(recording.frames), 1))
 
-    def evidence(self, embedded: Embedded, query: Query) -> Evidence:
-        frames, tokens = {"frames": embedded.states}, self._tokens(query)
+    def evidence(
+        self, recording: Recording, query: Query, alignment: Floats, floor: float | None = None
+    ) -> Evidence:
+        frames, tokens = {"frames": recording.frames}, self._tokens(query)
         scores, *prior = self._in_chunks(
             self._scores, self.settings.reach, 1, frames, tokens=tokens
         )

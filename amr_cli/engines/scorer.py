@@ -1,6 +1,5 @@
 """From frames and a query to evidence, for a recording of any length, whatever runs the network."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -10,13 +9,18 @@ import numpy as np
 from amr_cli.crf.potentials import Potentials
 from amr_cli.features.recording import Recording
 from amr_cli.moments.evidence import Evidence
-from amr_cli.query.query import Query
+from amr_cli.query.query import Blend, Query
+from amr_cli.query.rules import combine
 from amr_cli.store.manifest import Manifest
-from amr_cli.support.arrays import Floats
+from amr_cli.support.arrays import Floats, runs
 from amr_cli.support.errors import AmrError
 from amr_cli.support.parallel import ordered_map
+from amr_cli.support.timeline import merge
 
 CHUNK_FRAMES = 1500
+MARGIN_FRAMES = 25
+NOTHING = np.array([-30, -30, 5, 0], dtype=np.float32)
+"""The scores of a frame that is certainly background."""
 
 
 class Embedded(NamedTuple):
@@ -27,67 +31,56 @@ class Embedded(NamedTuple):
     states: Floats
     """(L, width): what the memory starts from."""
 
-    def log_odds(self, vectors: Floats) -> Floats:
-        """(P, alignment_width + 1) -> (P, L). Not by BLAS, whose idle threads would spin."""
-        weights, biases = vectors[:, :-1], vectors[:, -1:]
-        products: Floats = np.einsum("pw,lw->pl", weights, self.embeddings)
-        return products + biases
-
-
-class Scorer(ABC):
-    def __init__(self) -> None:
-        self._embedded: WeakKeyDictionary[Recording, Embedded] = WeakKeyDictionary()
-
-    def embedded(self, recording: Recording) -> Embedded:
-        """Computed once, and kept for as long as the recording is."""
-        if recording not in self._embedded:
-            self._embedded[recording] = self.embed(recording.frames)
-        return self._embedded[recording]
-
-    def query(self, name: str, tokens: Floats) -> Query:
-        return Query(name, self.vectors(tokens), tokens)
-
-    @abstractmethod
-    def embed(self, frames: Floats) -> Embedded:
-        """frames (L, audio_width)"""
-
-    @abstractmethod
-    def vectors(self, tokens: Floats) -> Floats:
-        """(T, text_width) -> `Query.vectors`"""
-
-    @abstractmethod
-    def evidence(self, embedded: Embedded, query: Query) -> Evidence: ...
-
 
 Step = Callable[..., Sequence[Floats]]
 """One of `network.steps`, on arrays, which are passed by name."""
 
 
-class NetworkScorer(Scorer):
+class Scorer:
     def __init__(
         self, manifest: Manifest, embed: Step, vectors: Step, scores: Step, threads: int = 1
     ) -> None:
-        super().__init__()
-        assert manifest.network is not None
         self.manifest, self.settings = manifest, manifest.network
         self._embed, self._vectors, self._scores = embed, vectors, scores
         self._threads = threads
+        self._embedded: WeakKeyDictionary[Recording, Embedded] = WeakKeyDictionary()
 
-    def embed(self, frames: Floats) -> Embedded:
-        _require_width("audio", frames, self.manifest.audio_width)
-        reach = sum(self.settings.alignment_dilations)
-        return Embedded(*self._in_chunks(self._embed, reach, 2, {"frames": frames}))
+    def embedded(self, recording: Recording) -> Embedded:
+        """Step 1. It is computed once, and kept for as long as the recording is."""
+        if recording not in self._embedded:
+            _require_width("audio", recording.frames, self.manifest.audio_width)
+            reach, frames = sum(self.settings.alignment_dilations), {"frames": recording.frames}
+            self._embedded[recording] = Embedded(*self._in_chunks(self._embed, reach, 2, frames))
+        return self._embedded[recording]
 
     def vectors(self, tokens: Floats) -> Floats:
+        """Step 2: (T, text_width) -> `Query.vectors`."""
         _require_width("text", tokens, self.manifest.text_width)
         return self._vectors(tokens=tokens)[0]
 
-    def evidence(self, embedded: Embedded, query: Query) -> Evidence:
-        alignment = embedded.log_odds(query.vectors).min(0)
-        frames = {"states": embedded.states, "alignment": alignment}
-        reach = sum(self.settings.dilations)
-        outputs = self._in_chunks(self._scores, reach, 1, frames, tokens=self._tokens(query))
-        return self._evidence(alignment, *outputs)
+    def alignment(self, recording: Recording, query: Query) -> Floats:
+        """(L, alignment_inputs): each frame's log-odds of a match, then a sentence's context."""
+        weights, biases = query.vectors[:, :-1], query.vectors[:, -1:]
+        # Not by BLAS, whose idle threads would spin.
+        tracks = np.einsum("pw,lw->pl", weights, self.embedded(recording).embeddings) + biases
+        for row, blend in enumerate(query.blends):
+            if blend:
+                tracks[row] = blend.mixed(tracks[row], _opinion(recording, blend))
+        return combine(query.rule, tracks, recording.levels, self.settings.alignment_inputs)
+
+    def evidence(
+        self, recording: Recording, query: Query, alignment: Floats, floor: float | None = None
+    ) -> Evidence:
+        """Step 3. With a `floor`, frames far from any whose alignment reaches it are background."""
+        states, tokens = self.embedded(recording).states, self._tokens(query)
+        reach, length = sum(self.settings.dilations), len(states)
+        scores = np.tile(NOTHING, (length, 1))
+        for start, end in _worth_scoring(alignment[:, 0], floor, reach):
+            first, last = max(start - reach, 0), min(end + reach, length)
+            frames = {"states": states[first:last], "alignment": alignment[first:last]}
+            found, *prior = self._in_chunks(self._scores, reach, 1, frames, tokens=tokens)
+            scores[start:end] = found[start - first : end - first]
+        return self._evidence(alignment[:, 0], scores, *prior)
 
     def _tokens(self, query: Query) -> Floats:
         """With no words, the memory has only its alignment to go by, as half of training did."""
@@ -136,6 +129,26 @@ class NetworkScorer(Scorer):
             duration,
         )
         return Evidence(alignment.astype(np.float64), potentials)
+
+
+def _worth_scoring(log_odds: Floats, floor: float | None, reach: int) -> list[tuple[int, int]]:
+    """Stretches of frames, with margins. The best frame's is always among them."""
+    if floor is None or len(log_odds) <= 8 * reach:
+        return [(0, len(log_odds))]
+    likely = runs(log_odds >= min(floor, log_odds.max())) + np.array([-1, 1]) * MARGIN_FRAMES
+    return [
+        (int(a), int(b))
+        for a, b in merge(map(tuple, likely.clip(0, len(log_odds)).tolist()), 2 * reach)
+    ]
+
+
+def _opinion(recording: Recording, blend: Blend) -> Floats:
+    """A tagger's log-odds, at the recording's own frames."""
+    if (tags := recording.tags) is None:
+        raise AmrError(
+            f"{recording.name}: was encoded without this model's tagger; encode it again"
+        )
+    return np.interp(recording.timeline.centres, tags.timeline.centres, blend.opinion(tags.frames))
 
 
 def _require_width(side: str, rows: Floats, width: int) -> None:

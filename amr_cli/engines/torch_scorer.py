@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from amr_cli.crf.spans import Ranked
-from amr_cli.engines.scorer import Embedded, NetworkScorer, Step
+from amr_cli.engines.scorer import Embedded, Scorer, Step
+from amr_cli.features.recording import Recording
 from amr_cli.moments.evidence import Evidence
 from amr_cli.network import steps
 from amr_cli.network.detr import edges
@@ -19,7 +20,7 @@ from amr_cli.support.errors import AmrError
 from amr_cli.support.timeline import clock
 
 
-class TorchScorer(NetworkScorer):
+class TorchScorer(Scorer):
     def __init__(self, network: Network, manifest: Manifest, slots: bool = False) -> None:
         """With `slots`, the DETR branch runs too."""
         self._network, self._slots = network, slots
@@ -27,11 +28,13 @@ class TorchScorer(NetworkScorer):
         embed, vectors, scores = map(self._on_arrays, modules)
         super().__init__(manifest, embed, vectors, scores)
 
-    def evidence(self, embedded: Embedded, query: Query) -> Evidence:
-        evidence = super().evidence(embedded, query)
+    def evidence(
+        self, recording: Recording, query: Query, alignment: Floats, floor: float | None = None
+    ) -> Evidence:
+        evidence = super().evidence(recording, query, alignment, floor)
         if not self._slots:
             return evidence
-        return replace(evidence, slots=self._proposals(embedded, query, evidence.alignment))
+        return replace(evidence, slots=self._proposals(self.embedded(recording), query, alignment))
 
     @torch.inference_mode()
     def _proposals(self, embedded: Embedded, query: Query, alignment: Floats) -> Ranked:
@@ -43,7 +46,7 @@ class TorchScorer(NetworkScorer):
             )
         states, mask = steps.batch_of_one(self._tensor(embedded.states))
         words = steps.batch_of_one(self._tensor(self._tokens(query)))
-        memory = self._network.memory(states, self._tensor(alignment).float()[None], mask, *words)
+        memory = self._network.memory(states, self._tensor(alignment)[None], mask, *words)
         found = self._network.detr(memory, mask)
         spans = edges(found.spans[-1, 0]).clamp(0, 1) * len(alignment)
         chances = found.logits[-1, 0].sigmoid()

@@ -52,7 +52,11 @@ def network_steps(model: StoredModel, folder: Path) -> Errors:
     frames = [{"frames": _frames(network, length)} for length, _, _ in SIZES]
     tokens = [{"tokens": _noise(count, model.manifest.text_width)} for _, _, count in SIZES]
     both = [
-        {"states": _noise(length, network.settings.width), "alignment": _noise(length), **words}
+        {
+            "states": _noise(length, network.settings.width),
+            "alignment": _noise(length, network.settings.alignment_inputs),
+            **words,
+        }
         for (length, _, _), words in zip(SIZES, tokens, strict=True)
     ]
     return (

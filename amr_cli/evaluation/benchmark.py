@@ -62,13 +62,15 @@ class Benchmark:
         self, model: Model, decodings: Sequence[DecodingSettings], may_be_blind: bool = False
     ) -> Evaluation:
         self._require_compatible(model)
-        queries, calibration = self.queries, model.manifest.calibration
+        queries, calibration = self.queries, model.calibration
         if not may_be_blind:
             require_labels(queries, "add --save-predictions FILE to answer a blind set")
         source = self._source(model)
         source.prepare(queries)
         scorer = model.scorer(slots=any(item.decoder == "detr" for item in decodings))
-        inference = infer(scorer, source, queries, decodings)
+        inference = infer(
+            scorer, source, queries, decodings, model.query if self.audio_dir else None
+        )
         found = {
             name: inference.predictions(name, queries, calibration) for name in inference.candidates
         }

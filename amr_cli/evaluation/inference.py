@@ -1,6 +1,6 @@
 """Answering annotated queries: one forward pass, and any number of decoders."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,7 +12,8 @@ from amr_cli.evaluation.metrics import SCORED_SPANS
 from amr_cli.evaluation.predictions import Prediction
 from amr_cli.moments.confidence import Calibration
 from amr_cli.moments.decoders import DecodingSettings
-from amr_cli.search.pipeline import Answer, Candidates, answer
+from amr_cli.query.query import Query
+from amr_cli.search.pipeline import Answer, Candidates, Match
 from amr_cli.support.progress import progress
 from amr_cli.support.timeline import Span
 
@@ -42,14 +43,23 @@ def infer(
     source: Source,
     annotations: Sequence[Annotation],
     decodings: Sequence[DecodingSettings],
+    read: Callable[[str], Query] | None = None,
     show_progress: bool = True,
 ) -> Inference:
+    """Without a way to `read` text, as for feature files, a query is its tokens alone."""
+
+    def query(item: Annotation) -> Query:
+        if read:
+            return read(item.query)
+        tokens = source.tokens(item)
+        return Query(item.query, scorer.vectors(tokens), tokens)
+
     inference = Inference({decoding.decoder: {} for decoding in decodings})
     with progress("searching", len(annotations), show_progress) as advance:
         for asked in by_recording(annotations):
             recording = source.recording(asked[0])
             for item in asked:
-                answered = answer(scorer, recording, scorer.query(item.query, source.tokens(item)))
+                answered = Match(scorer, recording, query(item)).answer()
                 for decoding in decodings:
                     found = answered.candidates(decoding, SCORED_SPANS)
                     inference.candidates[decoding.decoder][item.key] = found

@@ -78,3 +78,9 @@ def bootstrap_interval(values: Floats, groups: Sequence[str], draws: int = 2000)
     sums = np.column_stack([np.bincount(owners, column) for column in values.T])
     counts = np.random.default_rng(0).multinomial(len(sizes), [1 / len(sizes)] * len(sizes), draws)
     return np.percentile(counts @ sums / (counts @ sizes)[:, None], [2.5, 97.5], axis=0).T
+
+
+def ranking_precision(scores: Floats, truths: Bools) -> float:
+    """The average precision of a ranking: the mean of the precision at each true item."""
+    hits = truths[np.argsort(-scores, kind="stable")]
+    return float((hits.cumsum() / np.arange(1, len(hits) + 1))[hits].mean())

@@ -39,9 +39,7 @@ def report(
             "by_count": _grouped(values, [_count_name(item) for item, _ in present]),
         }
         if all(item.sounds for item, _ in present):
-            names = [
-                item.sounds[0] if len(item.sounds) == 1 else "two at once" for item, _ in present
-            ]
+            names = [_sound_name(item) for item, _ in present]
             figures["by_sound"] = _grouped(values, names)
     if len(present) < len(pairs):
         figures["presence"] = _presence(pairs, min_confidence)
@@ -72,6 +70,12 @@ def _grouped(values: Floats, names: Sequence[str]) -> Report:
     for index, name in enumerate(names):
         members[name].append(index)
     return {name: _means(values[members[name]]) for name in sorted(members)}
+
+
+def _sound_name(annotation: Annotation) -> str:
+    if annotation.sentence:
+        return "sentences"
+    return annotation.sounds[0] if len(annotation.sounds) == 1 else "two at once"
 
 
 def _count_name(annotation: Annotation) -> str:

@@ -22,6 +22,7 @@ from amr_cli.support.timeline import Timeline, clock
 log = logging.getLogger(__name__)
 
 FLOOR_DB = -150
+SURROUNDING_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -36,27 +37,31 @@ class Selection:
         if self.start < 0 or (self.end is not None and self.end <= self.start):
             raise AmrError("the end must come after the start, and the start at 0 or later")
 
-    def whole_windows(self, seconds: int) -> "Selection":
-        """Widened to the file's own grid, so that a part has the same frames as the whole."""
-        start = math.floor(self.start / seconds) * seconds
-        end = self.end and math.ceil(self.end / seconds) * seconds
-        return Selection(start, end, self.channel)
+    def widened(self, window_seconds: int) -> "Selection":
+        """With its surroundings, out to the file's own grid, to get the frames of the whole."""
+        start = math.floor(max(self.start - SURROUNDING_SECONDS, 0) / window_seconds)
+        end = self.end and math.ceil((self.end + SURROUNDING_SECONDS) / window_seconds)
+        return replace(self, start=start * window_seconds, end=end and end * window_seconds)
 
 
 @dataclass(frozen=True)
 class Extractor:
     encoder: AudioEncoder
     cache: FeatureCache | None = None
+    tagger: AudioEncoder | None = None
 
     def recording(
         self, path: Path, selection: Selection, show_progress: bool = True, name: str | None = None
     ) -> Recording:
         """From the cache, or else encoded and put there. A `name` is that of what `path` copies."""
-        part = selection.whole_windows(self.encoder.framing.window_seconds)
-        recording = self._cached_or_encoded(path, name or str(path), part, show_progress)
-        for warning in recording.warnings:
-            log.warning("%s: %s", recording.name, warning)
-        return recording.part(selection.start, selection.end)
+        asked = path, name or str(path), selection, show_progress
+        around = self._surroundings(*asked)
+        if self.tagger:
+            around = replace(around, tags=Extractor(self.tagger, self.cache)._surroundings(*asked))
+        for warning in around.warnings:
+            log.warning("%s: %s", around.name, warning)
+        part = around.part(selection.start, selection.end)
+        return around if part.timeline == around.timeline else replace(part, surroundings=around)
 
     def recordings(
         self, files: Mapping[str, Path], selection: Selection, verb: str
@@ -73,9 +78,19 @@ class Extractor:
                     log.error("%s", error)
                 advance(1)
 
+    def _surroundings(
+        self, path: Path, name: str, selection: Selection, show_progress: bool
+    ) -> Recording:
+        wider = selection.widened(self.encoder.framing.window_seconds)
+        recording = self._cached_or_encoded(path, name, wider, show_progress)
+        if recording is None or selection.start >= recording.timeline.end:
+            after = f" from {clock(selection.start)} on" if selection.start else ""
+            raise BadAudio(f"{name}: has no audio{after}")
+        return recording.part(wider.start, wider.end)
+
     def _cached_or_encoded(
         self, path: Path, name: str, part: Selection, show_progress: bool
-    ) -> Recording:
+    ) -> Recording | None:
         if self.cache is None or name == "-" or name != str(path) or not path.is_file():
             return self._encode(path, name, part, show_progress)
         # Taken before reading, so that a file which changes meanwhile is never found again.
@@ -86,11 +101,13 @@ class Extractor:
         )
         if cached := self.cache.get(whole_key) or self.cache.get(key):
             return replace(cached, name=name)
-        recording = self._encode(path, name, part, show_progress)
-        self.cache.put(key, recording)
+        if recording := self._encode(path, name, part, show_progress):
+            self.cache.put(key, recording)
         return recording
 
-    def _encode(self, path: Path, name: str, part: Selection, show_progress: bool) -> Recording:
+    def _encode(
+        self, path: Path, name: str, part: Selection, show_progress: bool
+    ) -> Recording | None:
         # Imported here because a search of cached frames has no use for a decoder.
         from amr_cli.audio.reading import AudioFile, rechunk
 
@@ -104,8 +121,7 @@ class Extractor:
             with progress(f"encoding {Path(name).name}", expected, show_progress) as advance:
                 frames, levels, seconds = self._frames(islice(windows, count), advance)
         if not seconds:
-            after = f" from {clock(part.start)} on" if part.start else ""
-            raise BadAudio(f"{audio.name}: has no audio{after}")
+            return None
         audio.require_within_limit(seconds)
         timeline = Timeline.between(frame_rate, part.start, part.start + seconds)
         return Recording(name, frames, timeline, tuple(audio.warnings), levels)

@@ -19,6 +19,10 @@ class Recording:
     """What was wrong with the file, and how it was read all the same."""
     levels: Floats | None = field(default=None, repr=False)
     """(timeline.length,): each frame's RMS in dBFS, which the encoder does not hear."""
+    tags: "Recording | None" = field(default=None, repr=False)
+    """A tagger's features, on a time grid of their own."""
+    surroundings: "Recording | None" = field(default=None, repr=False)
+    """If this is a part of a file: the same, with some of what comes before and after."""
 
     def part(self, start: float, end: float | None) -> "Recording":
         whole = self.timeline

@@ -8,6 +8,8 @@ from amr_cli.moments.evidence import Evidence
 from amr_cli.support.arrays import Bools, Floats, logit, sigmoid, span_means
 from amr_cli.support.settings import Settings
 
+CUES = 6
+PEAK_CUE = 5
 RIDGE = 3.0
 NEWTON_STEPS = 30
 # Above the four in five that we aim at, since validation's recordings are shorter than people's.
@@ -15,7 +17,7 @@ LEAST_SILENCE = 0.85
 
 
 def cues(evidence: Evidence, ranked: Ranked) -> Floats:
-    """(N, 5): the model's own odds of a hit, its odds of presence, alignment, length, and one."""
+    """(N, CUES): the odds of a hit and of presence, mean alignment, length, 1, peak alignment."""
     starts = np.clip(ranked.spans[:, 0].round(), 0, len(evidence.alignment) - 1)
     ends = np.maximum(ranked.spans[:, 1].round(), starts + 1)
     spans = np.column_stack([starts, ends]).astype(np.int64)
@@ -30,6 +32,7 @@ def cues(evidence: Evidence, ranked: Ranked) -> Floats:
             span_means(evidence.alignment, spans),
             np.log(ends - starts),
             np.ones(len(spans)),
+            [evidence.alignment[start:end].max() for start, end in spans.tolist()],
         ]
     )
 
@@ -37,16 +40,21 @@ def cues(evidence: Evidence, ranked: Ranked) -> Floats:
 class Calibration(Settings):
     """Unfitted, it passes the model's own chance of a hit through."""
 
-    weights: tuple[float, float, float, float, float] = (1, 0, 0, 0, 0)
+    weights: tuple[float, ...] = Field((1, 0, 0, 0, 0), min_length=5, max_length=CUES)
+    """Of the first so many cues."""
     min_confidence: float = Field(0.2, ge=0, le=1)
+    describe_confidence: float = Field(0.7, ge=0, le=1)
+    """The threshold for asking about every known sound at once."""
+    floor: float | None = None
+    """No span reaches `min_confidence` without a frame whose alignment is above this."""
 
     def confidence(self, span_cues: Floats) -> Floats:
-        return sigmoid(span_cues @ np.array(self.weights))
+        return sigmoid(span_cues[:, : len(self.weights)] @ np.array(self.weights))
 
 
 def fit_weights(span_cues: Floats, hits: Bools) -> tuple[float, ...]:
     """Logistic regression, drawn towards the unfitted weights so that few spans do no harm."""
-    prior = np.array(Calibration().weights, dtype=np.float64)
+    prior = np.eye(span_cues.shape[1])[0]
     weights = np.zeros_like(prior)
     for _ in range(NEWTON_STEPS):
         chances = sigmoid(span_cues @ weights)
@@ -56,11 +64,11 @@ def fit_weights(span_cues: Floats, hits: Bools) -> tuple[float, ...]:
     return tuple(weights.round(4).tolist())
 
 
-def fit_threshold(present: Floats, absent: Floats) -> float:
+def fit_threshold(present: Floats, absent: Floats, silence: float = LEAST_SILENCE) -> float:
     """Of the confidences that silence enough absent sounds, the one that errs least either way."""
-    options = np.arange(1, 100) / 100
+    options = np.arange(1, 200) / 200
     answered, silent = (present >= options[:, None]).mean(1), (absent < options[:, None]).mean(1)
-    enough = silent >= min(LEAST_SILENCE, silent.max())
+    enough = silent >= min(silence, silent.max())
     worse = np.where(enough, np.minimum(answered, silent), -1)
     best = options[worse == worse.max()]
     return float(best[len(best) // 2])

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from amr_cli.crf.spans import Ranked, SpanScores, suppress, top_distinct
+from amr_cli.crf.spans import Ranked, SpanScores, suppress_and_discount, top_distinct
 from amr_cli.crf.viterbi import viterbi
 from amr_cli.moments.evidence import Evidence
 from amr_cli.support.arrays import runs, sigmoid, span_means
@@ -42,8 +42,9 @@ def _expected_iou(evidence: Evidence, settings: DecodingSettings, count: int) ->
     overlaps, edges = evidence.overlaps, settings.pool or EDGES_PER_MOMENT * count
     while True:
         spans = overlaps.proposals(edges)
-        ranked = Ranked.sorting(spans, overlaps.expected_iou(spans))
-        kept = suppress(ranked, settings.nms_threshold, count)
+        kept = suppress_and_discount(
+            spans, overlaps.expected_iou(spans), settings.nms_threshold, count
+        )
         if settings.pool or len(kept.scores) == count or edges >= len(evidence.alignment):
             return kept
         edges *= 4

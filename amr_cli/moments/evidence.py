@@ -1,9 +1,7 @@
 """Everything that a model says about one query on one recording."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-
-import numpy as np
 
 from amr_cli.crf.overlap import Overlaps
 from amr_cli.crf.posterior import Posterior
@@ -11,9 +9,6 @@ from amr_cli.crf.potentials import Potentials
 from amr_cli.crf.spans import Ranked
 from amr_cli.support.arrays import Floats, sigmoid
 from amr_cli.support.errors import AmrError
-
-# What it costs to open or close a span, against one nat a frame for each nat of similarity.
-EDGE_COST = 2.0
 
 
 @dataclass(frozen=True)
@@ -23,12 +18,6 @@ class Evidence:
     potentials: Potentials | None = None
     slots: Ranked | None = None
     """The DETR branch's spans, in fractional frames, if it was run."""
-
-    @classmethod
-    def from_similarity(cls, log_odds: Floats) -> "Evidence":
-        """A CRF with no training: frames vote with their log-odds, and edges cost a constant."""
-        edge = np.full(len(log_odds), -EDGE_COST)
-        return cls(log_odds, Potentials(edge, edge, -log_odds.astype(np.float64), touching=False))
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -44,3 +33,19 @@ class Evidence:
     def presence(self) -> Floats:
         """(L,): the chance that each frame is inside a moment."""
         return sigmoid(self.alignment) if self.potentials is None else self.posterior.foreground
+
+    def within(self, first: int, length: int) -> "Evidence":
+        """Of some frames alone. A sound that runs on past either end is cut there, not lost."""
+        rows = slice(first, first + length)
+        if self.potentials is None:
+            return Evidence(self.alignment[rows])
+        whole = self.potentials
+        onset, offset = whole.onset[rows].copy(), whole.offset[rows].copy()
+        if whole.separable:
+            earlier, later = self.overlaps.log_reach(first, first + length)
+            onset[0], offset[-1] = onset[0] + earlier, offset[-1] + later
+        content = None if whole.content is None else whole.content[rows]
+        part = replace(
+            whole, onset=onset, offset=offset, background=whole.background[rows], content=content
+        )
+        return Evidence(self.alignment[rows], part)

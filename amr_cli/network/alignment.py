@@ -1,6 +1,7 @@
 """The alignment branch: frames and captions in one space, before any cross-attention."""
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -59,7 +60,9 @@ class Alignment(nn.Module):
         super().__init__()
         self.frames = FrameTower(audio_width, settings)
         widths = text_width, settings.alignment_width
-        self.captions = Lexicon(*widths, sounds) if settings.lexicon else CaptionTower(*widths)
+        self.captions = (
+            Lexicon(*widths, sounds, settings.gains) if settings.lexicon else CaptionTower(*widths)
+        )
         self.clauses = Clauses(text_width) if settings.lexicon and settings.clauses else None
         # Nearly every caption is false of a frame, so the logits start well below zero.
         self.log_scale = nn.Parameter(torch.tensor(math.log(20.0)))
@@ -67,8 +70,20 @@ class Alignment(nn.Module):
 
     def vectors(self, sentences: Tensor) -> Tensor:
         """Sums of token states (..., text_width) -> weights on an embedding, and a bias."""
-        weights = self.captions(sentences).float() * self.log_scale.exp()
-        return torch.cat([weights, self.bias.expand_as(weights[..., :1])], dim=-1)
+        if isinstance(self.captions, Lexicon):
+            return self.of_sounds(self.captions.shares(sentences))
+        return self._scaled(self.captions(sentences), 0.0, 0.0)
+
+    def of_sounds(self, shares: Tensor) -> Tensor:
+        """The same for mixtures of a lexicon's sounds, (..., sounds)."""
+        lexicon = cast(Lexicon, self.captions)
+        if lexicon.corrections is None:
+            return self._scaled(lexicon.mixed(shares), 0.0, 0.0)
+        return self._scaled(lexicon.mixed(shares), *(shares @ lexicon.corrections).chunk(2, -1))
+
+    def _scaled(self, directions: Tensor, gain: Tensor | float, bias: Tensor | float) -> Tensor:
+        weights = directions.float() * (self.log_scale.exp() * (1 + gain))
+        return torch.cat([weights, (self.bias + bias).expand_as(weights[..., :1])], dim=-1)
 
 
 def log_odds(embeddings: Tensor, vectors: Tensor) -> Tensor:

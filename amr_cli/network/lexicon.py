@@ -22,17 +22,26 @@ class Lexicon(nn.Module):
     centre: Tensor
     whitening: Tensor
     centroids: Tensor
+    corrections: Tensor | None
+    """(sounds, 2): what each sound adds to the shared gain, as a share of it, and to the bias."""
 
-    def __init__(self, text_width: int, width: int, sounds: int) -> None:
+    def __init__(self, text_width: int, width: int, sounds: int, gains: bool = False) -> None:
         super().__init__()
         self.register_buffer("centre", torch.zeros(text_width))
         self.register_buffer("whitening", torch.eye(text_width))
         self.register_buffer("centroids", torch.zeros(sounds, text_width))
+        self.register_buffer("corrections", torch.zeros(sounds, 2) if gains else None)
         self.vectors = nn.Parameter(0.03 * torch.randn(sounds, width))
 
     def forward(self, sentences: Tensor) -> Tensor:
         """Sums of token states (C, text_width) -> unit vectors (C, width)."""
-        shares = (SHARPNESS * self._whiten(sentences) @ self.centroids.T).softmax(-1)
+        return self.mixed(self.shares(sentences))
+
+    def shares(self, sentences: Tensor) -> Tensor:
+        """(C, text_width) -> how far each caption means each sound, (C, sounds)."""
+        return (SHARPNESS * self._whiten(sentences) @ self.centroids.T).softmax(-1)
+
+    def mixed(self, shares: Tensor) -> Tensor:
         return functional.normalize(shares @ functional.normalize(self.vectors, dim=-1), dim=-1)
 
     @torch.no_grad()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from amr_cli.network.layers import Attention, LocalBlock, hide
-from amr_cli.network.settings import NetworkSettings
+from amr_cli.network.settings import CONTEXT_WIDTH, NetworkSettings
 
 
 class MemoryEncoder(nn.Module):
@@ -14,6 +14,9 @@ class MemoryEncoder(nn.Module):
         self.token_dropout = settings.token_dropout
         self.from_frames = nn.Linear(settings.alignment_width, width)
         self.from_alignment = nn.Linear(3, width)
+        self.from_context = (
+            nn.Linear(CONTEXT_WIDTH, width, bias=False) if settings.sentences else None
+        )
         self.from_tokens = nn.Sequential(nn.LayerNorm(text_width), nn.Linear(text_width, width))
         # A frame that matches no word needs somewhere else to put its attention.
         self.no_word = nn.Parameter(torch.zeros(1, 1, width))
@@ -29,13 +32,18 @@ class MemoryEncoder(nn.Module):
         """The memory (Q, L, width) of Q queries.
 
         frames (Q, L, width) have been through `from_frames`, once for all queries of a
-        recording. alignment and mask are (Q, L); tokens (Q, T, text_width); token_mask (Q, T).
+        recording. alignment is (Q, L, 1), with a sentence's context after it if the network reads
+        those; mask (Q, L); tokens (Q, T, text_width); token_mask (Q, T).
         """
-        views = torch.stack([alignment / 2, 4 * alignment.sigmoid(), alignment.relu()], dim=-1)
-        memory = frames + self.from_alignment(views)
+        odds = alignment[..., :1]
+        memory = frames + self.from_alignment(
+            torch.cat([odds / 2, 4 * odds.sigmoid(), odds.relu()], dim=-1)
+        )
+        if self.from_context and alignment.shape[-1] > 1:
+            memory = memory + self.from_context(alignment[..., 1:])
 
         if self.training:
-            token_mask = token_mask & (torch.rand_like(alignment[:, :1]) >= self.token_dropout)
+            token_mask = token_mask & (torch.rand_like(odds[:, 0]) >= self.token_dropout)
         words = torch.cat(
             [self.no_word.expand(tokens.shape[0], 1, -1), self.from_tokens(tokens)], 1
         )

@@ -52,10 +52,10 @@ class Network(nn.Module):
     def potentials(
         self, states: Tensor, alignment: Tensor, mask: Tensor, tokens: Tensor, token_mask: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Each query's own states (Q, L, width) and alignment (Q, L) -> its memory and scores."""
+        """Each query's states (Q, L, width) and alignment (Q, L, inputs) -> memory and scores."""
         memory = self.memory(states, alignment, mask, tokens, token_mask)
         if self.segmental is None:
-            return memory, functional.pad(0 * alignment[..., None], (3, 0))
+            return memory, functional.pad(0 * alignment[..., :1], (3, 0))
         return memory, self.segmental(memory, _sentences(tokens, token_mask))
 
     def forward(
@@ -65,7 +65,7 @@ class Network(nn.Module):
         embeddings, states = self.embed(frames, mask)
         vectors = self.vectors(tokens, token_mask)
         alignment = log_odds(embeddings.index_select(0, owners), vectors).amin(-1)
-        own = states.index_select(0, owners), alignment, mask.index_select(0, owners)
+        own = states.index_select(0, owners), alignment[..., None], mask.index_select(0, owners)
         return NetworkOutput(embeddings, alignment, *self.potentials(*own, tokens, token_mask))
 
     def duration_prior(self) -> Tensor | None:

@@ -6,6 +6,9 @@ from pydantic import Field, PositiveInt, model_validator
 
 from amr_cli.support.settings import Settings
 
+CONTEXT_WIDTH = 6
+"""What a sentence tells the memory of each frame, beside its alignment."""
+
 
 class DetrSettings(Settings):
     slots: PositiveInt = 10
@@ -21,6 +24,10 @@ class NetworkSettings(Settings):
     """Align captions through the training data's named sounds, instead of a perceptron."""
     clauses: bool = False
     """With a lexicon: split a query for two sounds, and match as well as its worse half does."""
+    sentences: bool = False
+    """With a lexicon: read "then", "without" and other joining words by rules, instead."""
+    gains: bool = False
+    """With a lexicon: give each sound a gain and a bias of its own, as a teacher needs."""
     width: PositiveInt = 96
     """Of the memory."""
     heads: PositiveInt = 4
@@ -40,6 +47,8 @@ class NetworkSettings(Settings):
     def _parts_fit(self) -> Self:
         if self.width % (4 * self.heads):
             raise ValueError("width must be a multiple of 4 * heads")
+        if self.clauses and self.sentences:
+            raise ValueError("clauses and sentences are two ways to split a query; choose one")
         if not self.crf and self.detr is None:
             raise ValueError("without the crf, a network needs [network.detr]")
         if self.max_span is None and (self.span_content or self.duration_prior != "none"):
@@ -50,3 +59,7 @@ class NetworkSettings(Settings):
     def reach(self) -> int:
         """How many frames on either side can change a frame's scores."""
         return sum(self.alignment_dilations) + sum(self.dilations)
+
+    @property
+    def alignment_inputs(self) -> int:
+        return 1 + CONTEXT_WIDTH * self.sentences

@@ -32,7 +32,7 @@ class Vectors(_Step):
 
 class Scores(_Step):
     def forward(self, states: Tensor, alignment: Tensor, tokens: Tensor) -> tuple[Tensor, ...]:
-        """(L, width), (L,), (T, text_width) -> (L, 4), and the duration prior if there is one."""
+        """(L, width), (L, inputs), (T, text_width) -> (L, 4), and any duration prior."""
         states, mask = batch_of_one(states)
         _, scores = self.network.potentials(states, alignment[None], mask, *batch_of_one(tokens))
         return self._with_prior(scores[0])

@@ -30,7 +30,11 @@ def format_for(path: Path) -> Format:
     return BY_EXTENSION.get(path.suffix.lower(), "jsonl")
 
 
-def render(results: Results, form: Format) -> str:
+def render(results: Results, form: Format, by_sound: bool = False) -> str:
+    if form == "table":
+        from amr_cli.output.table import as_text
+
+        return as_text(results, by_sound)
     return _WRITERS[form](results)
 
 
@@ -75,12 +79,6 @@ def _srt(results: Results) -> str:
     return _cues(results, ",")
 
 
-def _table(results: Results) -> str:
-    from amr_cli.output.table import as_text
-
-    return as_text(results)
-
-
 def _cues(results: Results, decimal_mark: str) -> str:
     def stamp(seconds: float) -> str:
         whole, milliseconds = divmod(round(seconds * 1000), 1000)
@@ -114,7 +112,6 @@ def _never_a_formula(cell: object) -> object:
 
 
 _WRITERS: dict[Format, Callable[[Results], str]] = {
-    "table": _table,
     "jsonl": _jsonl,
     "csv": _csv,
     "audacity": _audacity,

@@ -1,13 +1,28 @@
 """A query, and the limits on the text that one is made from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from amr_cli.query.rules import Rule
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 
 MAX_QUERIES = 1000
 MAX_QUERY_CHARACTERS = 500
+
+
+class Blend(NamedTuple):
+    """A tagger's part in one phrase's log-odds."""
+
+    opinion: Callable[[Floats], Floats]
+    """The tagger's features (N, width) -> its log-odds (N,)."""
+    share: float
+    gain: float
+    bias: float
+
+    def mixed(self, own: Floats, theirs: Floats) -> Floats:
+        return (1 - self.share) * own + self.share * (self.gain * theirs + self.bias)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +35,13 @@ class Query:
     """(phrases, width + 1): weights on a frame's embedding, then a bias. They give log-odds."""
     tokens: Floats | None = field(default=None, repr=False)
     """(T, text_width), if it came from text."""
+    rule: Rule | None = None
+    """How a sentence joins its phrases. Without one, a frame must match them all."""
+    blends: tuple[Blend | None, ...] = field(default=(), repr=False)
+    """For each phrase, if there is a tagger."""
+    notes: tuple[str, ...] = ()
+    """What the user should know of how it was read."""
+    answerable: bool = True
 
 
 def check_queries(texts: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from amr_cli.moments.confidence import Calibration
 from amr_cli.moments.decoders import DecodingSettings
 from amr_cli.moments.moment import Moment, best, confident
 from amr_cli.query.query import Query
-from amr_cli.search.pipeline import answer
+from amr_cli.search.pipeline import Match
 from amr_cli.search.results import Results, SearchedFile
 from amr_cli.support.arrays import peaks
 
@@ -28,6 +28,8 @@ class Search:
     calibration: Calibration
     top_k: int | None
     min_confidence: float
+    near_misses: bool = True
+    """Whether to find the best span even where none can be confident."""
 
     def run(self, recordings: Iterable[Recording], paths: Mapping[str, Path]) -> Results:
         """`paths` says where a recording of each name can be read again."""
@@ -38,8 +40,8 @@ class Search:
             results.files[name] = SearchedFile(
                 name, paths.get(name, Path(name)), recording.timeline
             )
-            for query in self.queries:
-                kept[query.name] += self._search(recording, query, results)
+            for moment in self._moments(recording, results):
+                kept[moment.query].append(moment)
         results.failures = len(paths.keys() - results.files.keys())
 
         for name in results.queries:
@@ -51,8 +53,18 @@ class Search:
                 results.near_misses.pop(name, None)
         return results
 
+    def _moments(self, recording: Recording, results: Results) -> list[Moment]:
+        return [
+            found for query in self.queries for found in self._search(recording, query, results)
+        ]
+
     def _search(self, recording: Recording, query: Query, results: Results) -> list[Moment]:
-        answered = answer(self.scorer, recording, query)
+        match, calibration = Match(self.scorer, recording, query), self.calibration
+        # The floor was measured at the model's own threshold, and says nothing of a lower one.
+        floor = calibration.floor if self.min_confidence >= calibration.min_confidence else None
+        if floor is not None and not self.near_misses and match.alignment[:, 0].max() < floor:
+            return []
+        answered = match.answer(floor)
         candidates = answered.candidates(self.decoding, self.top_k)
         found = candidates.moments(recording.name, query.name, self.calibration)
         kept = confident(found, self.min_confidence)

@@ -1,7 +1,9 @@
 """The Python API: load a model, encode a recording once, and ask it many queries."""
 
+import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import chain
 from numbers import Integral, Real
@@ -13,17 +15,24 @@ from amr_cli.encoders.interface import AudioEncoder, TextEncoder
 from amr_cli.engines.onnx_parts import OnnxAudioEncoder, OnnxTextEncoder, onnx_scorer
 from amr_cli.engines.runtime import Engine, Runtime
 from amr_cli.engines.scorer import Scorer
-from amr_cli.engines.similarity import SimilarityScorer
 from amr_cli.features.cache import FeatureCache
 from amr_cli.features.extraction import Extractor, Selection
 from amr_cli.features.recording import Recording
 from amr_cli.moments.decoders import Decoder, DecodingSettings
 from amr_cli.moments.moment import STANDARD_COUNT, Moment
 from amr_cli.query.query import MAX_QUERIES, Query, check_queries
+from amr_cli.query.reader import FAMILIAR_COSINE, QueryReader
+from amr_cli.query.rules import SCENE_CHANGE
 from amr_cli.search.collection import Search
+from amr_cli.search.description import Description
+from amr_cli.search.tagging import SEARCH_RATE, TaggedReader
 from amr_cli.store.catalogue import DEFAULT_MODEL, locate
 from amr_cli.store.known_sounds import KnownSounds
 from amr_cli.support.errors import AmrError
+from amr_cli.taggers.interface import Tagger
+from amr_cli.taggers.loading import load_tagger
+
+log = logging.getLogger(__name__)
 
 Audio = Recording | AudioInput
 
@@ -38,15 +47,21 @@ class Model:
         device: str = "auto",
         engine: Engine = "auto",
         cache: bool = True,
+        tagger: str | Path | None = None,
     ) -> None:
+        """A `tagger` is a .tflite file, or a folder or hub name of an audio classifier."""
         if not isinstance(name, str | os.PathLike):
             raise AmrError(f"a model is given by its name or folder; not {type(name).__name__}")
         self.stored = locate(name)
-        self.name, self.manifest, self.folder = self.stored
+        self.name, self.manifest, self.folder, own_tagger = self.stored
+        if tagger and own_tagger:
+            raise AmrError(f"the model {name} is a tagger already; leave out one of the two")
+        self._tagger_name = str(tagger) if tagger else own_tagger
+        tagged = self.manifest.tagging.calibration if self._tagger_name else None
+        self.calibration = tagged or self.manifest.calibration
         self.runtime = Runtime(device, engine)
         self.cache = FeatureCache.for_searches() if cache else None
         self._scorers: dict[bool, Scorer] = {}
-        self._from_text = lru_cache(MAX_QUERIES)(self._read)
         if self.manifest.export and (engine == "torch" or device not in ("auto", "cpu")):
             raise AmrError(f"{name}: an exported model runs only in ONNX Runtime, on the CPU")
         for file in self.manifest.checksums:
@@ -64,7 +79,7 @@ class Model:
         """Encode a file, a file object or an array, or a part in seconds. Channels count from 1."""
         if isinstance(path, str | os.PathLike) and os.path.isdir(path):
             raise AmrError(f"{path}: a folder is many recordings; give it to search instead")
-        with as_files([path], sample_rate) as files:
+        with as_files([path], sample_rate, self.reads_twice) as files:
             ((name, file),) = files.items()
             return self.extractor.recording(file, Selection(start, end, channel), name=name)
 
@@ -83,13 +98,17 @@ class Model:
         With `top_k=None`, all that are confident enough. A bad file among several is logged.
         """
         search = self.plan(query, top_k=top_k, min_confidence=min_confidence, decoder=decoder)
-        given = _listed(audio)
-        encoded = [item for item in given if isinstance(item, Recording)]
-        with as_files(
-            [item for item in given if not isinstance(item, Recording)], sample_rate
-        ) as files:
-            read = self.extractor.recordings(files, Selection(), "searching") if files else ()
-            return search.run(chain(encoded, read), files).moments
+        return self._run(search, audio, sample_rate)
+
+    def describe(
+        self,
+        audio: Audio | Sequence[Audio],
+        *,
+        min_confidence: float | None = None,
+        sample_rate: int | None = None,
+    ) -> list[Moment]:
+        """Every known sound that is heard. A moment's `query` is its sound's name."""
+        return self._run(self.plan_description(min_confidence), audio, sample_rate)
 
     def plan(
         self,
@@ -110,7 +129,7 @@ class Model:
             raise AmrError(f"top_k must be a whole number, or None for all; not {top_k!r}")
         if min_confidence is not None and not isinstance(min_confidence, Real):
             raise AmrError(f"min_confidence must be a number from 0 to 1; not {min_confidence!r}")
-        decoding, calibration = self.decoding(decoder), self.manifest.calibration
+        decoding, calibration = self.decoding(decoder), self.calibration
         scorer = self.scorer(slots=decoding.decoder == "detr")
         queries = [
             self.query(item) if isinstance(item, str) else item for item in dict.fromkeys(asked)
@@ -118,16 +137,28 @@ class Model:
         floor = calibration.min_confidence if min_confidence is None else min_confidence
         return Search(scorer, queries, decoding, calibration, top_k, floor)
 
+    def plan_description(self, min_confidence: float | None = None) -> Description:
+        """A search for every known sound at once."""
+        sounds = [name for name in self.manifest.sounds if name != SCENE_CHANGE]
+        if not sounds:
+            raise AmrError(
+                f"the model {self.name} was trained on captions, so it has no list of sounds; "
+                "use `amr search`"
+            )
+        if min_confidence is None:
+            min_confidence = self.calibration.describe_confidence
+        parts = self.scorer(), list(map(self.query, sounds)), self.decoding(), self.calibration
+        return Description(*parts, None, min_confidence, False, self.manifest.parents)
+
     def query(self, text: str) -> Query:
-        return self._from_text(text)
+        """Whatever in the text the model cannot answer is logged, and kept in `notes`."""
+        return self._read(text)
 
     def nearest_sounds(self, query: str, count: int = 3) -> list[str]:
         """If the query is far from all that the model was trained on, the nearest sounds."""
-        tokens = self.query(query).tokens
-        if self._known_sounds is None or tokens is None:
-            return []
-        sounds, familiar = self._known_sounds.nearest(tokens, count)
-        return [] if familiar else [self.manifest.sounds[index] for index in sounds]
+        sounds, cosine = self._reader.nearest(query, len(self.manifest.rows))
+        learnt = [name for name in sounds if name in self.manifest.sounds]
+        return [] if cosine >= FAMILIAR_COSINE else learnt[:count]
 
     def decoding(self, decoder: Decoder | None = None) -> DecodingSettings:
         """The model's settings with another decoder, if it has the parts for that one."""
@@ -136,12 +167,12 @@ class Model:
             raise AmrError(
                 f"no decoder is named {decoder}; choose from {', '.join(get_args(Decoder))}"
             )
-        if decoder == "detr" and not (network and network.detr):
+        if decoder == "detr" and not network.detr:
             raise AmrError(
                 f"the model {self.name} has no DETR branch; "
                 "use another --decoder, or train one with [network.detr] in its recipe"
             )
-        if decoder not in ("detr", "threshold") and network and not network.crf:
+        if decoder not in ("detr", "threshold") and not network.crf:
             raise AmrError(f"the model {self.name} has no CRF; use --decoder detr or threshold")
         return self.manifest.decoding.model_copy(update={"decoder": decoder})
 
@@ -151,39 +182,72 @@ class Model:
             self._scorers[slots] = self._load_scorer(slots)
         return self._scorers[slots]
 
+    @property
+    def reads_twice(self) -> bool:
+        """Whether a pipe has to be copied: a tagger decodes the audio at its own rate."""
+        return self._tagger_name is not None
+
     @cached_property
     def extractor(self) -> Extractor:
-        return Extractor(self._audio_encoder(), self.cache)
+        return Extractor(self._audio_encoder(), self.cache, self._tagger)
 
     @cached_property
     def text_encoder(self) -> TextEncoder:
-        if self.manifest.export and self.folder:
+        if self.manifest.export:
             return OnnxTextEncoder(self.folder)
         return self.runtime.text_encoder(self.stored.encoders.text)
 
+    def _run(
+        self, search: Search, audio: Audio | Sequence[Audio], sample_rate: int | None
+    ) -> list[Moment]:
+        given = _listed(audio)
+        encoded = [item for item in given if isinstance(item, Recording)]
+        others = [item for item in given if not isinstance(item, Recording)]
+        with as_files(others, sample_rate, self.reads_twice) as files:
+            read = self.extractor.recordings(files, Selection(), "searching") if files else ()
+            return replace(search, near_misses=False).run(chain(encoded, read), files).moments
+
     def _audio_encoder(self) -> AudioEncoder:
         spec = self.stored.encoders.audio
-        if (export := self.manifest.export) and self.folder:
+        if export := self.manifest.export:
             return OnnxAudioEncoder(self.folder, spec.framing, export.audio_identity)
         return self.runtime.audio_encoder(spec)
 
     def _load_scorer(self, slots: bool) -> Scorer:
-        if self.folder is None:
-            from amr_cli.encoders.clap import similarity_scale
-
-            scale = similarity_scale(self.stored.encoders.text, self.runtime.torch_device())
-            return SimilarityScorer(self.text_encoder, scale)
         if self.manifest.export:
             return onnx_scorer(self.folder, self.manifest)
         return self.runtime.scorer(self.stored, slots)
 
-    def _read(self, text: str) -> Query:
-        scorer = next(iter(self._scorers.values()), None) or self.scorer()
-        return scorer.query(text, self.text_encoder.encode(text))
+    @cached_property
+    def _tagger(self) -> Tagger | None:
+        if self._tagger_name is None:
+            return None
+        broadest = sorted({term for terms in self.manifest.parents.values() for term in terms})
+        rivals = broadest or self.manifest.sounds
+        return load_tagger(self._tagger_name, SEARCH_RATE, self.runtime.torch_device, rivals)
 
     @cached_property
-    def _known_sounds(self) -> KnownSounds | None:
-        return KnownSounds.read(self.folder) if self.folder else None
+    def _reader(self) -> QueryReader:
+        scorer = next(iter(self._scorers.values()), None) or self.scorer()
+        known = KnownSounds.read(self.folder)
+        return QueryReader(self.manifest, known, self.text_encoder.encode, scorer.vectors)
+
+    @cached_property
+    def _read(self) -> Callable[[str], Query]:
+        reader: QueryReader | TaggedReader = self._reader
+        if self._tagger:
+            reader = TaggedReader(
+                self._reader, self.manifest, self._tagger, bool(self.stored.tagger)
+            )
+
+        @lru_cache(MAX_QUERIES)
+        def read(text: str) -> Query:
+            query = reader.read(text)
+            for note in query.notes:
+                log.warning("%s", note)
+            return query
+
+        return read
 
 
 def _listed(one_or_many: object) -> list[Any]:

@@ -4,6 +4,7 @@ Searching, evaluating and validating all come through here.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from amr_cli.engines.scorer import Scorer
 from amr_cli.features.recording import Recording
@@ -56,5 +57,27 @@ class Answer:
         return Candidates(spans, ranked.scores, cues(evidence, ranked))
 
 
-def answer(scorer: Scorer, recording: Recording, query: Query) -> Answer:
-    return Answer(scorer.evidence(scorer.embedded(recording), query), recording.timeline)
+@dataclass(frozen=True)
+class Match:
+    """A query against a recording, as far as one matrix product tells."""
+
+    scorer: Scorer
+    recording: Recording
+    query: Query
+
+    @cached_property
+    def alignment(self) -> Floats:
+        return self.scorer.alignment(self._heard, self.query)
+
+    def answer(self, floor: float | None = None) -> Answer:
+        """With a `floor`, the network runs only around the frames whose alignment reaches it."""
+        heard, timeline = self._heard, self.recording.timeline
+        evidence = self.scorer.evidence(heard, self.query, self.alignment, floor)
+        if heard is not self.recording and evidence.slots is None:
+            evidence = evidence.within(timeline.first - heard.timeline.first, timeline.length)
+        return Answer(evidence, timeline)
+
+    @property
+    def _heard(self) -> Recording:
+        """A part is scored with its surroundings, as it would be in a search of the whole."""
+        return self.recording.surroundings or self.recording

@@ -3,22 +3,21 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from amr_cli.encoders.specs import AudioSpec, EncoderPair, TextSpec
-from amr_cli.moments.decoders import DecodingSettings
+from amr_cli.encoders.specs import EncoderPair
+from amr_cli.encoders.table import CLAP_SOURCES, clap_source
 from amr_cli.store.manifest import MANIFEST, Manifest
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import checksum
 
 DEFAULT_MODEL = "default"
-CLAP_SOURCES = {"clap": "laion/clap-htsat-unfused", "clap-general": "laion/larger_clap_general"}
-CLAP_WIDTH = 512
 
 
 class StoredModel(NamedTuple):
     name: str
     manifest: Manifest
-    folder: Path | None
-    """None for encoders that are used with no training."""
+    folder: Path
+    tagger: str | None = None
+    """If it says what is heard, and the network only where the edges are."""
 
     @property
     def encoders(self) -> EncoderPair:
@@ -32,8 +31,6 @@ class StoredModel(NamedTuple):
 
     def file(self, name: str) -> Path:
         """One of its files, if that is as it was written."""
-        if self.folder is None:
-            raise AmrError(f"{self.name}: has no trained network")
         path, expected = self.folder / name, self.manifest.checksums.get(name)
         if not path.is_file() or (expected and checksum(path) != expected):
             raise AmrError(f"{path}: missing, damaged, or another model's; copy the model again")
@@ -56,23 +53,7 @@ def locate(name: str | Path) -> StoredModel:
     folder = bundled_models().get(str(name), Path(name))
     if (folder / MANIFEST).is_file():
         return StoredModel(str(name), Manifest.read(folder), folder)
-    # CLAP's own weights may also come from a folder, as `clap:FOLDER`.
-    kind, _, source = str(name).partition(":")
-    if kind in CLAP_SOURCES:
-        return StoredModel(str(name), _untrained_clap(source or CLAP_SOURCES[kind]), None)
+    if clap_source(str(name)):
+        return locate(DEFAULT_MODEL)._replace(name=str(name), tagger=str(name))
     known = ", ".join([*bundled_models(), *CLAP_SOURCES])
     raise AmrError(f"{name}: no such model; give a folder that holds {MANIFEST}, or one of {known}")
-
-
-def _untrained_clap(source: str) -> Manifest:
-    return Manifest(
-        encoders=EncoderPair(
-            audio=AudioSpec(kind="clap", source=source, frame_rate=1),
-            text=TextSpec(kind="clap", source=source),
-        ),
-        frame_rate=1,
-        audio_width=CLAP_WIDTH,
-        text_width=CLAP_WIDTH,
-        network=None,
-        decoding=DecodingSettings(touching=False, median_reach=1),
-    )

@@ -1,5 +1,6 @@
 """`sounds.safetensors`: a sample of what a model was taught."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,6 @@ from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic
 
 KNOWN_SOUNDS = "sounds.safetensors"
-FAMILIAR_COSINE = 0.55  # About one in twenty of the held-out wordings of known sounds falls below.
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,11 @@ class KnownSounds:
     captions: Floats
     """(N, text_width): unit sentence vectors."""
     owners: Ints
-    """(N,): the index of each caption's sound in the manifest."""
+    """(N,): the index of each caption's sound in the manifest's `rows`."""
     embeddings: Floats
     """(M, alignment_width): frames from training, which fine-tuning rehearses."""
+    words: frozenset[str] = frozenset()
+    """Those of all its wordings, to check a query's spelling by. Format 1 has none."""
 
     @classmethod
     def read(cls, folder: Path) -> "KnownSounds | None":
@@ -34,19 +36,26 @@ class KnownSounds:
             arrays = safetensors.numpy.load_file(folder / KNOWN_SOUNDS)
         except SafetensorError as error:
             raise AmrError(f"{folder / KNOWN_SOUNDS}: damaged") from error
-        return cls(arrays["captions"].astype(np.float32), arrays["owners"], arrays["embeddings"])
+        words = frozenset(bytes(arrays.get("words", b"")).decode().split())
+        captions = arrays["captions"].astype(np.float32)
+        return cls(captions, arrays["owners"], arrays["embeddings"], words)
 
     def write(self, folder: Path) -> None:
         arrays: dict[str, NDArray[Any]] = {
             "captions": self.captions.astype(np.float16),
             "owners": self.owners.astype(np.int32),
             "embeddings": self.embeddings.astype(np.float16),
+            "words": np.frombuffer(" ".join(sorted(self.words)).encode(), np.uint8),
         }
         with atomic(folder / KNOWN_SOUNDS) as scratch:
             scratch.write_bytes(safetensors.numpy.save(arrays))
 
-    def nearest(self, tokens: Floats, count: int) -> tuple[list[int], bool]:
-        """The sounds that are worded most like a query, and whether the first is close."""
-        cosines = self.captions @ unit_rows(tokens.sum(0))
-        sounds = dict.fromkeys(self.owners[np.argsort(-cosines)].tolist())
-        return list(sounds)[:count], bool(cosines.max() >= FAMILIAR_COSINE)
+    def nearest(self, tokens: Floats, count: int) -> tuple[list[int], float]:
+        """The sounds that are worded most like a query, and the cosine of the first."""
+        cosines = np.einsum("nw,w->n", self.captions, unit_rows(tokens.sum(0)))
+        order = np.argsort(-cosines) if count > 1 else [cosines.argmax()]
+        return list(dict.fromkeys(self.owners[order].tolist()))[:count], float(cosines.max())
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", text.casefold())

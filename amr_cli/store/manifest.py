@@ -28,6 +28,20 @@ class Export(Settings):
     """Keys the feature cache."""
 
 
+class Tagging(Settings):
+    """How a tagger's scores are blended in. Training with a teacher sets it."""
+
+    share: float = Field(0.6, ge=0, le=1)
+    gain: float = 1.0
+    bias: float = 0.0
+    """With `gain`, it brings a tagger's logits to the scale of the model's own."""
+    tags: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Each sound's classes."""
+    offsets: dict[str, float] = Field(default_factory=dict)
+    """By sound: what takes the tagger's prior out of its logit."""
+    calibration: Calibration | None = None
+
+
 class Manifest(Settings):
     format_version: int = FORMAT_VERSION
     encoders: EncoderPair | None
@@ -35,15 +49,23 @@ class Manifest(Settings):
     frame_rate: PositiveInt
     audio_width: PositiveInt
     text_width: PositiveInt
-    network: NetworkSettings | None
-    """None for encoders that are used as they are, with no training."""
+    network: NetworkSettings
     decoding: DecodingSettings = DecodingSettings()
     calibration: Calibration = Calibration()
     sounds: tuple[str, ...] = ()
-    """What it was trained on. Empty if its captions were free text."""
+    """What it has learnt. Empty if its captions were free text."""
+    lexicon_rows: tuple[str, ...] = ()
+    """`sounds`, among others that it has words for but did not learn; if there are any."""
+    parents: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Each sound's broader terms, at every remove."""
+    tagging: Tagging = Tagging()
     export: Export | None = None
     checksums: dict[str, str] = Field(default_factory=dict)
     """The SHA-256 of the files beside it, by name. Format 1 has none."""
+
+    @property
+    def rows(self) -> tuple[str, ...]:
+        return self.lexicon_rows or self.sounds
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -13,11 +13,7 @@ from amr_cli.support.files import atomic
 
 
 def build_network(manifest: Manifest) -> Network:
-    if manifest.network is None:
-        raise AmrError("this model has no trained network")
-    return Network(
-        manifest.audio_width, manifest.text_width, len(manifest.sounds), manifest.network
-    )
+    return Network(manifest.audio_width, manifest.text_width, len(manifest.rows), manifest.network)
 
 
 def load_network(model: StoredModel) -> Network:

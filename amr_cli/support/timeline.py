@@ -34,6 +34,11 @@ class Timeline:
         """The number of frames; the last may be partial."""
         return math.ceil(self.end * self.frame_rate - 1e-6) - self.first
 
+    @property
+    def centres(self) -> Floats:
+        """The middle of each frame, in seconds."""
+        return (self.first + np.arange(self.length) + 0.5) / self.frame_rate
+
     def crop(self, first: int, length: int) -> "Timeline":
         """`length` frames from this timeline's frame `first` on, or as many as there are."""
         first += self.first

@@ -116,16 +116,19 @@ class Corpus:
         rng = np.random.default_rng()
         rng.bit_generator.state = generator  # It carries on from the mixing.
         heard, held_out = Contents.model_validate(contents), side != "train"
-        for number, (sounds, spans) in enumerate(questions(heard, bank, self.vocabulary, rng)):
+        asked = questions(heard, bank, self.vocabulary, rng, by_rules=bool(self.settings.scenes))
+        for number, question in enumerate(asked):
+            sounds, spans, template = question
             # A background fills its scene, so finding it would flatter the figures.
             if not (held_out and set(sounds) <= heard.backgrounds):
                 yield Annotation(
                     qid=f"{vid}_{number}",
-                    query=word(sounds, self.vocabulary, held_out, rng),
+                    query=word(question, self.vocabulary, held_out, rng),
                     vid=vid,
                     duration=heard.duration,
                     spans=tuple((round(start, 2), round(end, 2)) for start, end in spans),
                     sounds=sounds,
+                    sentence=bool(template),
                     packed=packed,
                 )
 

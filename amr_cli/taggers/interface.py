@@ -1,19 +1,32 @@
-"""A tagger is an audio encoder whose features are the log-odds of named classes."""
+"""A tagger is an audio encoder whose features say by themselves what is heard."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from amr_cli.encoders.interface import Framing
+from amr_cli.encoders.interface import AudioEncoder, Framing
 from amr_cli.support.arrays import Floats
 
 WINDOW_SECONDS = 10
 WINDOW_RMS = 0.05
 
 
-class Tagger(ABC):
-    """Each frame gets the scores of the clip around it."""
+Opinion = Callable[[Floats], Floats]
+"""A tagger's features (N, width) -> the log-odds of one sound (N,)."""
+
+
+class Tagger(AudioEncoder, Protocol):
+    labels: tuple[str, ...]
+
+    def opinion(self, text: str, tags: Sequence[str]) -> Opinion | None:
+        """Of the sound that `text` describes, if it has one. `tags` are its labels for that."""
+        ...
+
+
+class Classifier(ABC):
+    """A tagger with fixed classes. Each frame gets the logits of the clip around it."""
 
     threads = 1
 
@@ -28,6 +41,10 @@ class Tagger(ABC):
     @abstractmethod
     def _classify(self, clips: Floats) -> Floats:
         """(clips, samples) -> logits (clips, labels)"""
+
+    def opinion(self, text: str, tags: Sequence[str]) -> Opinion | None:
+        columns = [self.labels.index(tag) for tag in tags]
+        return (lambda logits: logits[:, columns].max(1)) if tags else None
 
     def encode(self, window: Floats) -> Floats:
         # Taggers hear gain, and a search must not.

@@ -15,14 +15,14 @@ from amr_cli.support.arrays import Floats, logit, sigmoid
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import checksum, read_text
 from amr_cli.support.parallel import cores
-from amr_cli.taggers.interface import Tagger
+from amr_cli.taggers.interface import Classifier
 
 SAMPLE_RATE = 16_000
 MAX_THREADS = 16
 QUANTISATION_STEP = 1 / 256
 
 
-class TfliteTagger(Tagger):
+class TfliteTagger(Classifier):
     def __init__(self, path: Path, frame_rate: int) -> None:
         self.threads = min(cores(), MAX_THREADS)
         # An interpreter serves one thread at a time.

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,10 +14,13 @@ from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import Source, by_recording
 from amr_cli.datasets.tables import tidy
 from amr_cli.datasets.vocabulary import Vocabulary
+from amr_cli.query.grammar import Sentence
+from amr_cli.query.rules import SCENE_CHANGE, Rule
 from amr_cli.support.arrays import Bools, Floats, Ints, pad_batch
 from amr_cli.support.timeline import Timeline
 from amr_cli.synthesis.bank import pick
 from amr_cli.training.recipe import Optimisation
+from amr_cli.training.teacher import Teacher
 
 UNKNOWN = 0.5
 """Between false and true, so that the minimum of two truths is the truth of both at once."""
@@ -37,6 +40,10 @@ class Batch:
     sounds: list[tuple[str, ...]]  # C
     truth: Floats  # (B, L, C): 0, 1 or UNKNOWN
     names: list[str]
+    timelines: Sequence[Timeline]  # B
+    rules: dict[int, tuple[Rule, Floats]]  # By query: with its phrases' sums, (P, text_width)
+    tags: list[Floats]  # With a teacher, B of (seconds, sounds)
+    unlabelled: list[tuple[Floats, Floats]]  # Further crops, and their tags
 
 
 class Caption(NamedTuple):
@@ -64,7 +71,12 @@ class Batches:
         extra_captions: int,
         frame_rate: int,
         seed: int,
+        parse: Callable[[str], Sentence],
+        teacher: Teacher | None = None,
+        unlabelled_crops: int = 0,
     ) -> None:
+        self._parse, self._frame_rate = parse, frame_rate
+        self._teacher, self._unlabelled_crops = teacher, unlabelled_crops
         self._source, self._vocabulary = source, vocabulary
         self.schedule, self.seed = schedule, seed
         self._extra_captions = extra_captions
@@ -92,18 +104,42 @@ class Batches:
             for owner, asked in enumerate(recordings)
             for index in rng.permutation(len(asked))[: self.schedule.queries]
         ]
-        captions = [caption for *_, caption in chosen] + self._other_captions(rng)
-        tokens, sounds = (list(column) for column in zip(*captions, strict=True))
+        # A sentence is no caption for a single frame.
+        captions = [caption for _, item, caption in chosen if not item.sentence]
+        captions = captions + self._other_captions(rng) or [chosen[0][2]]
+        sounds, names = (
+            [caption.sounds for caption in captions],
+            [asked[0].vid for asked in recordings],
+        )
+        rules = {
+            n: self._rule(item.query) for n, (_, item, _) in enumerate(chosen) if item.sentence
+        }
+        tags, unlabelled = [], []
+        if teacher := self._teacher:
+            tags = list(map(teacher.logits, map(teacher.path_of, names), timelines))
+            seconds = math.ceil(self.schedule.crop_frames / self._frame_rate)
+            count = self._unlabelled_crops if teacher.unlabelled else 0
+            unlabelled = [teacher.draw(seconds, rng) for _ in range(count)]
         return Batch(
             *pad_batch(crops),
-            *pad_batch(tokens[: len(chosen)]),
+            *pad_batch([caption.tokens for *_, caption in chosen]),
             owners=np.array([owner for owner, *_ in chosen]),
             references=[timelines[owner].to_frames(item.spans or ()) for owner, item, _ in chosen],
-            sentences=np.stack([states.sum(0) for states in tokens]),
+            sentences=np.stack([caption.tokens.sum(0) for caption in captions]),
             sounds=sounds,
             truth=self._truth(recordings, timelines, sounds),
-            names=[asked[0].vid for asked in recordings],
+            names=names,
+            timelines=timelines,
+            rules={number: rule for number, rule in rules.items() if rule},
+            tags=tags,
+            unlabelled=unlabelled,
         )
+
+    def _rule(self, text: str) -> tuple[Rule, Floats] | None:
+        """A sentence as a search would read it."""
+        sentence = self._parse(text)
+        phrases = [self._source.encode_text(p).sum(0) for p in (*sentence.phrases, SCENE_CHANGE)]
+        return (sentence.rule, np.stack(phrases)) if sentence.rule else None
 
     def _piece(self, index: int) -> list[Annotation]:
         epoch, place = divmod(index, len(self._pieces))
@@ -117,13 +153,16 @@ class Batches:
         spans = whole.to_frames(pick(asked, rng).spans or ())
         if len(spans) and rng.random() < 0.75:
             first = int(rng.integers(*spans[rng.integers(len(spans))]) - rng.integers(size))
-        crop = whole.crop(max(min(first, whole.length - size), 0), size)
+        first = max(min(first, whole.length - size), 0)
+        # A teacher's scores come by the second.
+        crop = whole.crop(first - first % self._frame_rate if self._teacher else first, size)
         return recording.frames[crop.first - whole.first :][: crop.length], crop
 
     def _caption(self, annotation: Annotation, rng: Generator) -> Caption:
         """A query for one known sound is worded afresh each time."""
-        if len(annotation.sounds) == 1 and annotation.sounds[0] in self._wordings:
-            return self._worded(annotation.sounds[0], rng)
+        sounds = annotation.sounds
+        if len(sounds) == 1 and sounds[0] in self._wordings and not annotation.sentence:
+            return self._worded(sounds[0], rng)
         return Caption(self._source.tokens(annotation), sounds_of(annotation))
 
     def _other_captions(self, rng: Generator) -> list[Caption]:
@@ -163,7 +202,7 @@ class Batches:
         """Where each sound is heard, leaving out frames that a narrower sound accounts for."""
         tracks: dict[str, Bools] = defaultdict(lambda: np.zeros(length, dtype=bool))
         for annotation in asked:
-            if len(sounds := sounds_of(annotation)) == 1:
+            if len(sounds := sounds_of(annotation)) == 1 and not annotation.sentence:
                 for start, end in timeline.to_frames(annotation.spans or ()).tolist():
                     tracks[sounds[0]][start:end] = True
         for name, active in tracks.items():

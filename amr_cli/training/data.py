@@ -14,6 +14,7 @@ from amr_cli.encoders.specs import EncoderPair
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import digest
+from amr_cli.training.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +26,26 @@ class TrainingData:
     train: list[Annotation]
     validation: list[Annotation]
     source: Source
+    validation_source: Source
     vocabulary: Vocabulary
+    """The sounds that have labels."""
     encoders: EncoderPair | None
     """None for feature files."""
+    teacher: Teacher | None = None
+
+    def prepare(self) -> None:
+        """Report all that is missing, and compute whatever is kept."""
+        if self.validation_source is self.source:
+            return self.source.prepare([*self.train, *self.validation])
+        self.validation_source.prepare(self.validation)
+        self.source.prepare(self.train)
+        if self.teacher:
+            self.teacher.prepare(item.vid for item in self.train)
+
+    @property
+    def wordings(self) -> Vocabulary:
+        """Every sound's, the teacher's included."""
+        return self.teacher.vocabulary if self.teacher else self.vocabulary
 
     def sentences(self, texts: Sequence[str]) -> Floats:
         """The sum of each text's token states: (texts, text_width)."""
@@ -36,8 +54,15 @@ class TrainingData:
     @cached_property
     def sounds(self) -> list[str]:
         """Those that are heard in training, with their broader terms."""
-        heard = {name for item in self.train if item.spans for name in item.sounds}
+        heard = {
+            name for item in self.train if item.spans and not item.sentence for name in item.sounds
+        }
         return sorted({term for name in heard for term in self.vocabulary.implied_by(name)})
+
+    @cached_property
+    def taught(self) -> list[str]:
+        """Those, and then the ones that only the teacher names."""
+        return list(dict.fromkeys([*self.sounds, *(self.teacher.tags if self.teacher else ())]))
 
 
 def split(

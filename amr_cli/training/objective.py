@@ -9,6 +9,7 @@ from amr_cli.crf.losses import BatchPosterior
 from amr_cli.network.alignment import log_odds
 from amr_cli.network.detr_losses import detr_loss
 from amr_cli.network.network import Network
+from amr_cli.query.rules import combine
 from amr_cli.support.arrays import Bools, Floats, Ints
 from amr_cli.training.batches import UNKNOWN, Batch
 from amr_cli.training.recipe import LossSettings
@@ -52,27 +53,51 @@ class Objective(AlignmentObjective):
         frames, mask, tokens, token_mask, owners = self._tensors(
             batch.frames, batch.mask, batch.tokens, batch.token_mask, batch.owners
         )
-        output = network(frames, mask, tokens, token_mask, owners)
+        embeddings, states = network.embed(frames, mask)
+        alignment = self._alignment(embeddings.index_select(0, owners), tokens, token_mask, batch)
+        own = states.index_select(0, owners), alignment, mask.index_select(0, owners)
+        memory, scores = network.potentials(*own, tokens, token_mask)
 
         losses = {}
         if weights.alignment:
-            logits, (truth,) = self._logits(output.embeddings, batch), self._tensors(batch.truth)
+            logits, (truth,) = self._logits(embeddings, batch), self._tensors(batch.truth)
             misfit = self._misfit(logits, truth, truth != UNKNOWN, batch)
             losses["alignment"] = weights.alignment * misfit
         if network.segmental:
-            posterior = BatchPosterior(self._potentials(output.scores, mask[owners]))
+            posterior = BatchPosterior(self._potentials(scores, mask[owners]))
             losses["nll"] = weights.nll * posterior.nll(batch.references).mean()
             if weights.risk:
                 present = max(sum(len(spans) > 0 for spans in batch.references), 1)
                 losses["risk"] = weights.risk * posterior.risk(batch.references).sum() / present
         if network.detr:
-            slots = network.detr(output.memory, mask[owners])
+            slots = network.detr(memory, mask[owners])
             loss = detr_loss(slots, batch.references, mask[owners], weights.detr_class)
             losses["detr"] = weights.detr * loss
         if self.rehearsal:
             (sentences,) = self._tensors(batch.sentences)
             losses["rehearsal"] = weights.rehearsal * self.rehearsal(network.alignment, sentences)
         return losses
+
+    def _alignment(
+        self, embeddings: Tensor, tokens: Tensor, token_mask: Tensor, batch: Batch
+    ) -> Tensor:
+        """(Q, L, alignment_inputs). A sentence's comes from its rule, which passes no gradient."""
+        inputs = self.network.settings.alignment_inputs
+        plain = log_odds(embeddings, self._blurred(self.network.vectors(tokens, token_mask)))
+        alignment = functional.pad(plain.amin(-1, keepdim=True), (0, inputs - 1))
+        for number, (rule, phrases) in batch.rules.items():
+            length = batch.timelines[batch.owners[number]].length
+            vectors = self._blurred(self.network.alignment.vectors(*self._tensors(phrases)))
+            tracks = log_odds(embeddings[number, :length], vectors).detach().cpu().numpy().T
+            (alignment[number, :length],) = self._tensors(combine(rule, tracks, None, inputs))
+        return alignment
+
+    def _blurred(self, vectors: Tensor) -> Tensor:
+        """Noise on a vector errs as a model does on new audio: alike where the audio is alike."""
+        if not self.weights.vector_noise:
+            return vectors
+        spread = 2 * self.weights.vector_noise * torch.rand_like(vectors[..., :1])
+        return vectors + spread * torch.randn_like(vectors) / 2**0.5
 
     def _potentials(self, scores: Tensor, mask: Tensor) -> BatchPotentials:
         onset, offset, background, content = scores.float().unbind(-1)

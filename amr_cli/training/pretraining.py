@@ -4,43 +4,87 @@ import math
 from collections import defaultdict
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from amr_cli.datasets.sources import by_recording
+from amr_cli.network.alignment import log_odds
 from amr_cli.network.network import Network
+from amr_cli.support.arrays import pad_batch
 from amr_cli.support.timeline import Span, merge
 from amr_cli.training.batches import UNKNOWN, Batch, sounds_of
 from amr_cli.training.data import TrainingData
+from amr_cli.training.distillation import per_second
 from amr_cli.training.objective import AlignmentObjective
-from amr_cli.training.recipe import Pretraining
+from amr_cli.training.recipe import Pretraining, TeacherSettings
 
 RAREST = 0.05  # Of the average sound's share. Rarer ones are too little known to be lifted more.
+TAG_SCALE = 20.0
 
 
 class PretrainingObjective(AlignmentObjective):
-    def __init__(self, network: Network, settings: Pretraining, data: TrainingData) -> None:
+    def __init__(
+        self, network: Network, settings: Pretraining, teaching: TeacherSettings, data: TrainingData
+    ) -> None:
         super().__init__(network)
-        self._mixup = settings.mixup
+        self._mixup, self._teaching = settings.mixup, teaching
         self._commonness = commonness(data) if settings.even_odds else {}
+        if data.teacher:
+            sounds, width = len(data.teacher.tags), network.settings.alignment_width
+            self.tag_weights = nn.Parameter(0.01 * torch.randn(sounds, width))
+            self.tag_biases = nn.Parameter(torch.full((sounds, 1), -0.4))
+
+    def tag_vectors(self) -> Tensor:
+        """(taught sounds, alignment_width + 1): what gives the teacher's logits."""
+        return TAG_SCALE * torch.cat([self.tag_weights, self.tag_biases], dim=1)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         frames, mask, truth = self._tensors(batch.frames, batch.mask, batch.truth)
         known = truth != UNKNOWN
-        if self._mixup:
-            share = torch.rand(len(frames), 1, 1, device=frames.device) / 2
-            frames, truth = (t.float().lerp(t.roll(1, 0).float(), share) for t in (frames, truth))
+        share = torch.rand(len(frames), 1, 1, device=frames.device) / 2 if self._mixup else None
+        if share is not None:
+            frames, truth = (_mixed(t.float(), share) for t in (frames, truth))
             known &= known.roll(1, 0)
         _, embeddings = self.network.alignment.frames(frames, mask)
         # A network that is handed the prior need not learn it, and a search leaves it out.
         priors = [self._commonness.get(sounds[0], 0.0) for sounds in batch.sounds]
         logits = self._logits(embeddings, batch) + embeddings.new_tensor(priors)
-        return {"alignment": self._misfit(logits, truth, known, batch)}
+        losses = {"alignment": self._misfit(logits, truth, known, batch)}
+        if batch.tags:
+            losses["teacher"] = self._teaching.weight * self._imitation(embeddings, batch, share)
+        return losses
+
+    def _imitation(self, embeddings: Tensor, batch: Batch, share: Tensor | None) -> Tensor:
+        """A sigmoid loss on the teacher's softened logits, for labelled crops and unlabelled."""
+        temperature, frame_rate = self._teaching.temperature, round(batch.timelines[0].frame_rate)
+        groups = [(embeddings, batch.tags, share)]
+        if batch.unlabelled:
+            crops, tags = zip(*batch.unlabelled, strict=True)
+            _, others = self.network.alignment.frames(*self._tensors(*pad_batch(crops)))
+            groups.append((others, list(tags), None))
+        misfits = []
+        for crops_embedded, logits, blend in groups:
+            targets, real = self._tensors(*pad_batch(logits))
+            targets = (targets / temperature).sigmoid()
+            if blend is not None:
+                targets, real = _mixed(targets, blend), real & real.roll(1, 0)
+            student = log_odds(per_second(crops_embedded, frame_rate), self.tag_vectors())
+            misfit = functional.binary_cross_entropy_with_logits(
+                student / temperature, targets, reduction="none"
+            )
+            misfits.append(misfit.sum(-1)[real])
+        return torch.cat(misfits).mean()
+
+
+def _mixed(rows: Tensor, share: Tensor) -> Tensor:
+    """Each item of a batch blended with the one before it."""
+    return rows.lerp(rows.roll(1, 0), share)
 
 
 def commonness(data: TrainingData) -> dict[str, float]:
     """The log of how long each sound is heard in training, relative to the average sound."""
     seconds: dict[str, float] = defaultdict(float)
-    for asked in by_recording(data.train):
+    for asked in by_recording(item for item in data.train if not item.sentence):
         heard: dict[str, list[Span]] = defaultdict(list)
         for item in asked:
             for name in sounds_of(item):

@@ -18,6 +18,7 @@ from pydantic import (
 
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.encoders.specs import EncoderPair
+from amr_cli.moments.confidence import LEAST_SILENCE
 from amr_cli.moments.decoders import DecodingSettings
 from amr_cli.network.settings import NetworkSettings
 from amr_cli.store.catalogue import bundled_folder
@@ -29,7 +30,7 @@ from amr_cli.synthesis.settings import MixtureSettings
 
 Table = dict[str, Any]
 Part = Literal["alignment", "alignment.frames", "alignment.captions", "memory", "segmental", "detr"]
-NEED_A_LEXICON = ("clauses",)
+NEED_A_LEXICON = ("clauses", "sentences", "gains")
 
 
 class LossSettings(Settings):
@@ -44,6 +45,8 @@ class LossSettings(Settings):
     detr_class: Literal["cross-entropy", "quality-focal", "varifocal"] = "cross-entropy"
     rehearsal: NonNegativeFloat = 0.0
     """With --init: how firmly to hold on to the sounds that the model knows."""
+    vector_noise: NonNegativeFloat = 0.0
+    """In nats. The memory learns to doubt an alignment that is only this good on unseen audio."""
 
 
 class Optimisation(Settings):
@@ -74,6 +77,8 @@ class Pretraining(Optimisation):
 class Schedule(Optimisation):
     validations: PositiveInt = 4
     calibrate: bool = True
+    silence: float = Field(LEAST_SILENCE, ge=0, le=1)
+    """The least share of validation's absent sounds that the default threshold silences."""
     frozen: tuple[Part, ...] = ()
     fresh: tuple[Part, ...] = ()
     """Parts that start from random weights despite --init."""
@@ -81,10 +86,36 @@ class Schedule(Optimisation):
     """Mixed precision."""
 
 
+class TeacherSettings(Settings):
+    """They apply with --teacher, in pretraining."""
+
+    vocabulary: tuple[Path, ...] = ()
+    """Files that add sounds, and their `tags`, to the recipe's."""
+    hours: NonNegativeFloat = 0.0
+    """With --clips: of further mixtures, from all the clips, that only the teacher labels."""
+    validation_hours: PositiveFloat = 0.5
+    crops: NonNegativeInt = 16
+    """Of unlabelled audio, a step."""
+    weight: NonNegativeFloat = 1.0
+    temperature: PositiveFloat = 2.0
+    least_precision: float = Field(0.2, ge=0, le=1)
+    """A sound without labels is known if it has this AP against the teacher, on held-out audio."""
+    share: float = Field(0.6, ge=0, le=1)
+    """In a sound that has labels too, of what was learnt from the teacher."""
+    search_share: float = Field(0.6, ge=0, le=1)
+    """Of the tagger itself, in a search with --tagger."""
+    prior: float = Field(0.5, ge=0, le=1)
+    """How much of each sound's mean logit to take out."""
+    gain: PositiveFloat = 1.0
+    bias: float = 0.0
+    """With `gain`, it brings the teacher's logits to the scale of those learnt from labels."""
+
+
 class Recipe(Settings):
     seed: NonNegativeInt = 0
     vocabulary: Path | None = None
     mixtures: MixtureSettings = MixtureSettings()
+    teacher: TeacherSettings = TeacherSettings()
     encoders: EncoderPair = EncoderPair()
     network: NetworkSettings = NetworkSettings()
     loss: LossSettings = LossSettings()
@@ -107,7 +138,7 @@ class Recipe(Settings):
         return cls.model_validate(_merged(table, lexicon))
 
     def as_table(self) -> Table:
-        return self.model_dump(mode="json", exclude={"vocabulary"})
+        return self.model_dump(mode="json", exclude={"vocabulary": True, "teacher": {"vocabulary"}})
 
     @property
     def keeps_frame_tower(self) -> bool:
@@ -173,6 +204,12 @@ def _read(name: str, folder: Path, seen: tuple[Path, ...]) -> Table:
     table = _read_toml(path)
     if isinstance(table.get("vocabulary"), str):
         table["vocabulary"] = (path.parent / table["vocabulary"]).resolve()
+    if isinstance(teacher := table.get("teacher"), dict) and isinstance(
+        teacher.get("vocabulary"), list
+    ):
+        teacher["vocabulary"] = [
+            (path.parent / str(file)).resolve() for file in teacher["vocabulary"]
+        ]
     if base := table.pop("extends", None):
         return _merged(_read(str(base), path.parent, (*seen, path.resolve())), table)
     return table
@@ -198,6 +235,8 @@ def _merged(base: Table, changes: Table) -> Table:
     merged = dict(base)
     if changes.get("lexicon") is False:  # What was inherited along with it goes too.
         merged |= dict.fromkeys(NEED_A_LEXICON, False)
+    if changes.get("clauses") or changes.get("sentences"):  # Either replaces the other.
+        merged |= {"clauses": False, "sentences": False}
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = _merged(base[key], value) if both_tables else value

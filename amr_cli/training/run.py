@@ -2,28 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
-from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import FEATURE_FILE_RATE
 from amr_cli.moments.confidence import Calibration
+from amr_cli.query.reader import SentenceParser
 from amr_cli.store.catalogue import StoredModel
 from amr_cli.store.known_sounds import KnownSounds
-from amr_cli.store.manifest import Manifest
+from amr_cli.store.manifest import Manifest, Tagging
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import digest
 from amr_cli.training.batches import Batches
 from amr_cli.training.data import TrainingData
+from amr_cli.training.distillation import absorb
 from amr_cli.training.objective import Objective
 from amr_cli.training.pretraining import PretrainingObjective
-from amr_cli.training.recipe import Optimisation, Recipe
+from amr_cli.training.recipe import Recipe
 from amr_cli.training.rehearsal import Rehearsal
 from amr_cli.training.run_folder import RunFolder
 from amr_cli.training.selection import ModelSelector
 from amr_cli.training.start import freeze, starting_network
 from amr_cli.training.trainer import Trainer
+from amr_cli.training.validation import Validator
+from amr_cli.training.wording import known_sounds
 
 
 def make_accelerator(recipe: Recipe, device: str) -> Accelerator:
@@ -55,19 +59,29 @@ def run_training(
 ) -> None:
     """Leaves the best model in the folder, going on from its checkpoint if it has one."""
     with accelerator.main_process_first():
-        data.source.prepare([*data.train, *data.validation])
-    known = KnownSounds.read(init.folder) if init and init.folder else None
+        data.prepare()
     manifest = _manifest(recipe, data, init)
+    inherited = KnownSounds.read(init.folder) if init else None
+    known = (
+        known_sounds(manifest.rows, data, inherited) if manifest.rows and data.encoders else None
+    )
     schedule, loss = recipe.schedule, recipe.loss
-
-    def batches_of(annotations: list[Annotation], stage: Optimisation, captions: int) -> Batches:
-        source, vocabulary, rate = data.source, data.vocabulary, manifest.frame_rate
-        return Batches(annotations, source, vocabulary, stage, captions, rate, recipe.seed)
+    parse = cache(SentenceParser(manifest, known, data.source.encode_text).parse)
+    batches_of = partial(
+        Batches,
+        source=data.source,
+        vocabulary=data.vocabulary,
+        frame_rate=manifest.frame_rate,
+        seed=recipe.seed,
+        parse=parse,
+    )
 
     natural = [item for item in data.train if not item.packed] or data.train
-    batches = batches_of(natural, schedule, loss.captions if loss.alignment else 0)
+    batches = batches_of(
+        natural, schedule=schedule, extra_captions=loss.captions if loss.alignment else 0
+    )
     network = starting_network(manifest, data, batches, init, schedule.fresh)
-    rehearsal = Rehearsal(known, network.alignment) if known and loss.rehearsal else None
+    rehearsal = Rehearsal(inherited, network.alignment) if inherited and loss.rehearsal else None
     if accelerator.is_main_process:
         folder.begin(
             recipe,
@@ -75,20 +89,33 @@ def run_training(
                 "data": digest(data.train, data.validation, data.vocabulary.sounds),
                 "init": init and init.name,
                 "processes": accelerator.num_processes,
+                "teacher": data.teacher
+                and digest(
+                    data.teacher.tagger.identity, data.teacher.tags, data.teacher.unlabelled
+                ),
             },
         )
     if recipe.pretraining:
         # A lexicon has no vector for two sounds at once.
         single = [item for item in data.train if len(item.sounds) < 2 or not recipe.network.lexicon]
-        short_crops = batches_of(single, recipe.pretraining, loss.captions)
-        objective = PretrainingObjective(network, recipe.pretraining, data)
+        short_crops = batches_of(
+            [item for item in single if not item.sentence],
+            schedule=recipe.pretraining,
+            extra_captions=loss.captions,
+            teacher=data.teacher,
+            unlabelled_crops=recipe.teacher.crops,
+        )
+        objective = PretrainingObjective(network, recipe.pretraining, recipe.teacher, data)
         stage = RunFolder(folder.path / "pretraining")
         aligned = Trainer(objective, short_crops, stage, accelerator).run("aligning")
         network.load_state_dict(aligned.state_dict())
+        if data.teacher:
+            manifest = absorb(
+                network.alignment, objective.tag_vectors(), manifest, data, recipe.teacher
+            )
     freeze(network, schedule.frozen)
-    selector = ModelSelector(
-        manifest, data, batches, folder, schedule.calibrate, known, recipe.keeps_frame_tower
-    )
+    validator = Validator(manifest, known, data, schedule)
+    selector = ModelSelector(validator, batches, folder, recipe.keeps_frame_tower)
     trainer = Trainer(Objective(network, loss, rehearsal), batches, folder, accelerator)
     already_works = init is not None and not schedule.fresh
     trainer.run("training", selector.review, schedule.validations, review_first=already_works)
@@ -107,7 +134,11 @@ def _manifest(recipe: Recipe, data: TrainingData, init: StoredModel | None) -> M
             "network.lexicon needs `sounds` in every annotation; for free captions, "
             "add --set network.lexicon=false"
         )
-    sounds = dict.fromkeys([*(init.manifest.sounds if init else ()), *data.sounds])
+    before = init.manifest if init else None
+    sounds = dict.fromkeys([*(before.sounds if before else ()), *data.sounds])
+    rows = dict.fromkeys([*(before.rows if before else ()), *data.taught])
+    ancestry = {name: sorted(data.wordings.implied_by(name) - {name}) for name in data.taught}
+    parents = {name: tuple(terms) for name, terms in ancestry.items() if terms}
     return Manifest(
         encoders=data.encoders,
         frame_rate=data.encoders.audio.frame_rate if data.encoders else FEATURE_FILE_RATE,
@@ -117,4 +148,7 @@ def _manifest(recipe: Recipe, data: TrainingData, init: StoredModel | None) -> M
         decoding=decoding,
         calibration=init.manifest.calibration if init else Calibration(),
         sounds=tuple(sounds) if named else (),
+        lexicon_rows=tuple(rows) if named and (data.teacher or list(rows) != list(sounds)) else (),
+        parents=(before.parents if before else {}) | parents,
+        tagging=before.tagging if before else Tagging(),
     )

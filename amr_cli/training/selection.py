@@ -1,7 +1,7 @@
 """Keeping the best network of a run as a model that can search."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,60 +10,42 @@ from amr_cli.network.network import Network
 from amr_cli.store.known_sounds import KnownSounds
 from amr_cli.store.manifest import Manifest
 from amr_cli.store.weights import save_network
-from amr_cli.support.arrays import Floats, unit_rows
+from amr_cli.support.arrays import Floats
 from amr_cli.training.batches import Batches
-from amr_cli.training.data import TrainingData
 from amr_cli.training.run_folder import RunFolder
-from amr_cli.training.validation import summary, validate
+from amr_cli.training.validation import Validator, summary
 
 log = logging.getLogger(__name__)
 
 SAMPLED_BATCHES = 50
 FRAMES_A_BATCH = 60
-CAPTIONS_A_SOUND = 16
 
 
 @dataclass(frozen=True)
 class ModelSelector:
-    manifest: Manifest
-    data: TrainingData
+    validator: Validator
     batches: Batches
     folder: RunFolder
-    recalibrate: bool
-    inherited: KnownSounds | None
-    """Of the model that the run started from, whose sounds come first in the manifest."""
     same_embeddings: bool
-    """Whether the run leaves that model's frame tower as it is."""
+    """Whether the run leaves the frame tower as it was in the model that it started from."""
 
     def review(self, network: Network, step: int, best: float) -> float:
-        data = self.data
-        figures, calibration = validate(
-            network, self.manifest, data.source, data.validation, self.recalibrate
-        )
+        figures, manifest = self.validator.validate(network)
         merit: float = figures["R1@0.7"] + figures["mAP"]
         when = f"step {step}" if step else "before training"
         log.info("%s: %s%s", when, summary(figures), " (best so far)" * (merit >= best))
         self.folder.log({"step": step, "validation": figures, "kept": merit >= best})
         if merit >= best:
-            save_network(self.folder.path, network)
-            if self.manifest.sounds:
-                self._known_sounds(network).write(self.folder.path)
-            self.manifest.model_copy(update={"calibration": calibration}).write(self.folder.path)
+            self._keep(network, manifest, self.validator.known)
         return merit
 
-    def _known_sounds(self, network: Network) -> KnownSounds:
-        data, old = self.data, self.inherited
-        worded = [
-            (self.manifest.sounds.index(name), text)
-            for name in data.sounds
-            for text in (name, *data.vocabulary.own_captions(name)[:CAPTIONS_A_SOUND])
-        ]
-        captions = unit_rows(data.sentences([text for _, text in worded]))
-        owners = np.array([owner for owner, _ in worded])
-        if old:
-            captions, owners = np.vstack([old.captions, captions]), np.append(old.owners, owners)
-        embeddings = old.embeddings if old and self.same_embeddings else self._embeddings(network)
-        return KnownSounds(captions, owners, embeddings)
+    def _keep(self, network: Network, manifest: Manifest, known: KnownSounds | None) -> None:
+        if known and not (self.same_embeddings and len(known.embeddings)):
+            known = replace(known, embeddings=self._embeddings(network))
+        if known:
+            known.write(self.folder.path)
+        save_network(self.folder.path, network)
+        manifest.write(self.folder.path)
 
     @torch.inference_mode()
     def _embeddings(self, network: Network) -> Floats:

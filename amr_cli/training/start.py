@@ -18,7 +18,9 @@ from amr_cli.training.wording import fill_lexicon, fit_clauses
 log = logging.getLogger(__name__)
 
 BATCHES_FOR_STATISTICS = 12
-ONE_ROW_A_SOUND = ("alignment.captions.centroids", "alignment.captions.vectors")
+ONE_ROW_A_SOUND = tuple(
+    f"alignment.captions.{name}" for name in ("centroids", "vectors", "corrections")
+)
 
 
 def starting_network(
@@ -33,7 +35,7 @@ def starting_network(
     _standardise(network, batches)
     known = _inherit(network, init, fresh) if init else 0
     if isinstance(lexicon := network.alignment.captions, Lexicon):
-        fill_lexicon(lexicon, manifest.sounds, known, data)
+        fill_lexicon(lexicon, manifest.rows, known, data)
     if (clauses := network.alignment.clauses) and not clauses.probe.any():
         fit_clauses(clauses, data, batches.seed)
     return network
@@ -63,8 +65,6 @@ def _standardise(network: Network, batches: Batches) -> None:
 
 def _inherit(network: Network, init: StoredModel, fresh: tuple[str, ...]) -> int:
     """Returns how many of the lexicon's sounds came with the weights."""
-    if init.folder is None:
-        raise AmrError(f"--init {init.name}: has no trained network; use the recipe `clap` instead")
     own = network.state_dict()
     inherited = {
         name: tensor

@@ -45,7 +45,10 @@ class Trainer:
         self._averager = AveragedModel(self._network, multi_avg_fn=self._average)
         self._averager.update_parameters(self._network)  # Its first call only copies.
         self._averaged = cast(Network, self._averager.module.requires_grad_(False))
-        self._trained = [weight for weight in self._network.parameters() if weight.requires_grad]
+        # Weights that the loss has of its own are trained too, but not averaged or kept.
+        self._own = dict(objective.named_parameters(recurse=False))
+        weights = *self._network.parameters(), *self._own.values()
+        self._trained = [weight for weight in weights if weight.requires_grad]
         rates = self._schedule.learning_rate, self._schedule.muon_rate
         optimiser = Optimiser(self._trained, *rates, self._schedule.weight_decay)
         self._objective, self._optimiser = accelerator.prepare(objective, optimiser)
@@ -125,6 +128,7 @@ class Trainer:
 
     def _checkpoint(self) -> Checkpoint:
         parts = {"network": self._network.state_dict(), "averaged": self._averaged.state_dict()}
+        parts["objective"] = {name: weight.detach() for name, weight in self._own.items()}
         for index, moments in self._optimiser.state_dict()["state"].items():
             parts[f"optimiser/{index}"] = moments
         tensors = {f"{part}/{k}": v.cpu() for part in parts for k, v in parts[part].items()}
@@ -135,6 +139,8 @@ class Trainer:
     def _restore(self, checkpoint: Checkpoint) -> None:
         self._network.load_state_dict(checkpoint.part("network"))
         self._averaged.load_state_dict(checkpoint.part("averaged"))
+        for name, saved in checkpoint.part("objective").items():
+            self._own[name].data.copy_(saved)
         moments = {i: checkpoint.part(f"optimiser/{i}") for i in range(len(self._trained))}
         state = {index: saved for index, saved in moments.items() if saved}
         self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": state})

@@ -1,52 +1,90 @@
 """Scoring a network on held-out recordings, and calibrating its confidence on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from amr_cli.datasets.annotations import Annotation
-from amr_cli.datasets.sources import Source
+from amr_cli.engines.scorer import Scorer
 from amr_cli.engines.torch_scorer import TorchScorer
 from amr_cli.evaluation.inference import infer
 from amr_cli.evaluation.report import Report, hits, report
-from amr_cli.moments.confidence import Calibration, fit_threshold, fit_weights
+from amr_cli.moments.confidence import PEAK_CUE, Calibration, fit_threshold, fit_weights
 from amr_cli.network.network import Network
+from amr_cli.query.query import Query
+from amr_cli.query.reader import QueryReader
 from amr_cli.search.pipeline import Candidates
+from amr_cli.search.tagging import TaggedReader
+from amr_cli.store.known_sounds import KnownSounds
 from amr_cli.store.manifest import Manifest
+from amr_cli.training.data import TrainingData
+from amr_cli.training.recipe import Schedule
+
+DESCRIBING_SILENCE = 0.99  # `amr describe` asks hundreds of questions at once.
+FLOOR_MARGIN = 0.5
+SPANS_FOR_A_FLOOR = 200
 
 
-def validate(
-    network: Network,
-    manifest: Manifest,
-    source: Source,
-    annotations: Sequence[Annotation],
-    recalibrate: bool,
-) -> tuple[Report, Calibration]:
-    decoder, calibration = manifest.decoding.decoder, manifest.calibration
-    scorer = TorchScorer(network.eval(), manifest, slots=decoder == "detr")
-    inference = infer(scorer, source, annotations, [manifest.decoding], show_progress=False)
-    if recalibrate:
-        calibration = calibrate(annotations, inference.candidates[decoder])
-    predictions = inference.predictions(decoder, annotations, calibration)
-    figures = report(annotations, predictions, calibration.min_confidence)
-    # With one sound to teach, any model ranks the only event first; it just is not sure of it.
-    pairs = zip(annotations, predictions, strict=True)
-    tops = [max(found.confidences or [0]) for item, found in pairs if item.spans]
-    return figures | {"mean_confidence": round(float(np.mean(tops)), 3)}, calibration
+@dataclass(frozen=True)
+class Validator:
+    manifest: Manifest
+    known: KnownSounds | None
+    data: TrainingData
+    schedule: Schedule
+
+    def validate(self, network: Network) -> tuple[Report, Manifest]:
+        """The figures, and the manifest with its calibrations."""
+        manifest, data = self.manifest, self.data
+        scorer = TorchScorer(network.eval(), manifest, slots=manifest.decoding.decoder == "detr")
+        reader = QueryReader(manifest, self.known, data.source.encode_text, scorer.vectors)
+        figures, calibration = self._score(scorer, reader.read if data.encoders else None)
+        tagging = manifest.tagging
+        if data.teacher:
+            tagged = TaggedReader(reader, manifest, data.teacher.searching)
+            figures["with_tagger"], blended = self._score(scorer, tagged.read)
+            tagging = tagging.model_copy(update={"calibration": blended})
+        return figures, manifest.model_copy(update={"calibration": calibration, "tagging": tagging})
+
+    def _score(
+        self, scorer: Scorer, read: Callable[[str], Query] | None
+    ) -> tuple[Report, Calibration]:
+        annotations, decoding = self.data.validation, self.manifest.decoding
+        inference = infer(scorer, self.data.validation_source, annotations, [decoding], read, False)
+        calibration = self.manifest.calibration
+        if self.schedule.calibrate:
+            found = inference.candidates[decoding.decoder]
+            calibration = calibrate(annotations, found, self.schedule.silence)
+        predictions = inference.predictions(decoding.decoder, annotations, calibration)
+        figures = report(annotations, predictions, calibration.min_confidence)
+        # With one sound to teach, any model ranks the only event first; it just is not sure of it.
+        pairs = zip(annotations, predictions, strict=True)
+        tops = [max(found.confidences or [0]) for item, found in pairs if item.spans]
+        return figures | {"mean_confidence": round(float(np.mean(tops)), 3)}, calibration
 
 
-def calibrate(annotations: Sequence[Annotation], answers: Mapping[str, Candidates]) -> Calibration:
-    ordered = [answers[item.key] for item in annotations]
-    outcomes = [hits(answer.spans, item) for answer, item in zip(ordered, annotations, strict=True)]
-    weights = fit_weights(np.concatenate([a.cues for a in ordered]), np.concatenate(outcomes))
-    calibration = Calibration.model_validate({"weights": weights})
+def calibrate(
+    annotations: Sequence[Annotation], candidates: Mapping[str, Candidates], silence: float
+) -> Calibration:
+    ordered = [candidates[item.key] for item in annotations]
+    outcomes = [hits(found.spans, item) for found, item in zip(ordered, annotations, strict=True)]
+    cues = np.concatenate([found.cues for found in ordered])
+    calibration = Calibration(weights=fit_weights(cues, np.concatenate(outcomes)))
 
-    tops = np.array([calibration.confidence(answer.cues).max(initial=0) for answer in ordered])
+    tops = np.array([calibration.confidence(found.cues).max(initial=0) for found in ordered])
     present = np.array([bool(item.spans) for item in annotations])
     if present.all():
         return calibration
-    threshold = fit_threshold(tops[present], tops[~present])
-    return calibration.model_copy(update={"min_confidence": threshold})
+    threshold = fit_threshold(tops[present], tops[~present], silence)
+    peaks = cues[calibration.confidence(cues) >= threshold, PEAK_CUE]
+    floor = round(float(peaks.min()) - FLOOR_MARGIN, 2) if len(peaks) >= SPANS_FOR_A_FLOOR else None
+    strict = fit_threshold(tops[present], tops[~present], max(silence, DESCRIBING_SILENCE))
+    return Calibration(
+        weights=calibration.weights,
+        min_confidence=threshold,
+        describe_confidence=strict,
+        floor=floor,
+    )
 
 
 def summary(figures: Report) -> str:

@@ -1,30 +1,60 @@
 """The parts of a network that read a query, fitted to the vocabulary before training."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from amr_cli.network.clauses import Clauses
 from amr_cli.network.lexicon import Lexicon
+from amr_cli.store.known_sounds import KnownSounds, words_of
+from amr_cli.support.arrays import unit_rows
 from amr_cli.synthesis.bank import pick
 from amr_cli.synthesis.queries import JOINERS
 from amr_cli.training.data import TrainingData
 
 JOINED_QUERIES = 2000
+CAPTIONS_A_SOUND = 24
+
+
+def known_sounds(
+    rows: Sequence[str], data: TrainingData, inherited: KnownSounds | None
+) -> KnownSounds:
+    """A sample of each sound's wordings, after any that came with another model."""
+    own = {name: (name, *data.wordings.own_captions(name)) for name in data.taught}
+    # Spread over the list, whose later captions are worded more freely.
+    worded = [
+        (rows.index(name), texts[index])
+        for name, texts in own.items()
+        for index in np.unique(np.linspace(0, len(texts) - 1, CAPTIONS_A_SOUND).astype(int))
+    ]
+    captions = unit_rows(data.sentences([text for _, text in worded]))
+    owners = np.array([owner for owner, _ in worded])
+    words = frozenset(word for texts in own.values() for word in words_of(" ".join(texts)))
+    if inherited is None:
+        return KnownSounds(captions, owners, np.empty((0, 0)), words)
+    return KnownSounds(
+        np.vstack([inherited.captions, captions]),
+        np.append(inherited.owners, owners),
+        inherited.embeddings,
+        # A few new words are no list to check spelling by.
+        inherited.words and inherited.words | words,
+    )
 
 
 def fill_lexicon(lexicon: Lexicon, sounds: tuple[str, ...], known: int, data: TrainingData) -> None:
     """The first `known` sounds came with another model; of those, only taught ones train."""
 
     def sentences(name: str) -> Tensor:
-        return torch.from_numpy(data.sentences(data.vocabulary.training_wordings(name)))
+        return torch.from_numpy(data.sentences(data.wordings.training_wordings(name)))
 
     if not known:
         return lexicon.fit([sentences(name) for name in sounds])
     for row in range(known, len(sounds)):
         lexicon.add(row, sentences(sounds[row]))
     # Adam would blow the faint gradients of the other sounds up into full steps.
-    taught = torch.tensor([name in data.sounds for name in sounds])[:, None]
+    taught = torch.tensor([name in data.taught for name in sounds])[:, None]
     lexicon.vectors.register_hook(lambda gradient: gradient * taught.to(gradient.device))
 
 

@@ -1,0 +1,59 @@
+"""`amr describe`."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from amr_cli.audio.discovery import expand
+from amr_cli.audio.inputs import as_files
+from amr_cli.commands import options
+from amr_cli.commands.reporting import Outputs, choose_format, exit_status, fail_early
+from amr_cli.search.model import Model
+from amr_cli.store.catalogue import DEFAULT_MODEL
+
+log = logging.getLogger(__name__)
+
+
+def describe(
+    paths: Annotated[
+        list[Path], Argument(metavar="AUDIO...", help="Files, folders or - for standard input.")
+    ],
+    min_confidence: Annotated[
+        float | None,
+        Option(min=0.01, max=1, help="By default the model's own, which is above a search's."),
+    ] = None,
+    start: options.Start = None,
+    end: options.End = None,
+    channel: options.Channel = None,
+    form: options.OutputFormat = None,
+    as_json: options.AsJsonLines = False,
+    output: options.Output = None,
+    clips: options.Clips = None,
+    pad: options.Pad = 0.0,
+    overwrite: options.Overwrite = False,
+    model_name: options.ModelName = DEFAULT_MODEL,
+    tagger: options.Tagger = None,
+    device: options.Device = "auto",
+    engine: options.EngineChoice = "auto",
+    no_cache: options.NoCache = False,
+) -> None:
+    """List the sounds that are heard, and when. Exits 0 if any, 1 if none, 2 on an error."""
+    selection, files = options.selection(start, end, channel), expand(paths)
+    outputs = Outputs(choose_format(form, as_json, output), output, overwrite, clips, pad)
+    outputs.check(files)
+    fail_early(files)
+
+    model = Model(model_name, device=device, engine=engine, cache=not no_cache, tagger=tagger)
+    with as_files(files, read_twice=outputs.reread_audio or model.reads_twice) as named:
+        recordings = model.extractor.recordings(named, selection, "describing")
+        job = model.plan_description(min_confidence)
+        results = replace(job.run(recordings, named), channel=channel)
+        if results.files:
+            outputs.print(results, by_sound=True)
+            if not results.moments:
+                log.info("no known sound was heard (--min-confidence is %g)", job.min_confidence)
+            outputs.write_extras(results)
+    raise Exit(exit_status(results))

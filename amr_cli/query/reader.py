@@ -1,0 +1,136 @@
+"""From text to a query, with a note on whatever in it the model cannot answer."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from amr_cli.query.grammar import Sentence, parse
+from amr_cli.query.query import Query
+from amr_cli.query.rules import SCENE_CHANGE
+from amr_cli.store.known_sounds import KnownSounds, words_of
+from amr_cli.store.manifest import Manifest
+from amr_cli.support.arrays import Floats
+
+FAMILIAR_COSINE = 0.55  # About one in twenty of the held-out wordings of known sounds falls below.
+# The least that is searched for, when none, some or all of a phrase's words are strange.
+NEEDED_COSINES = 0.42, FAMILIAR_COSINE, 0.8
+NEVER = -20.0
+"""Added to the log-odds of what cannot be answered, so that it is still ranked, but never found."""
+SPOKEN_WORDS = re.compile(
+    r"\b(?:(?:talk|speak|spoke|chat|ask|argu)\w* about|say(?:s|ing)?|said|mention\w*|discuss\w*"
+    r"|the (?:word|phrase|name)s?)\W+(?!(?:something|a few|some|and|then|while|as|\w+ly)\b)\w",
+    re.IGNORECASE,
+)
+
+
+class Doubt(NamedTuple):
+    note: str
+    answerable: bool
+
+
+class SentenceParser:
+    """Cuts text into phrases, by how like each is to the wordings of known sounds."""
+
+    def __init__(
+        self, manifest: Manifest, known: KnownSounds | None, encode: Callable[[str], Floats]
+    ) -> None:
+        self._manifest, self._known = manifest, known
+        self._sentences = manifest.network.sentences
+        self.tokens = lru_cache(maxsize=256)(encode)
+        self.nearest = lru_cache(maxsize=256)(self._nearest)
+
+    def parse(self, text: str) -> Sentence:
+        if not self._sentences or text.casefold() in self._manifest.rows:
+            return Sentence((text,), None)
+        return parse(text, lambda phrase: self.nearest(phrase)[1])
+
+    def _nearest(self, text: str, count: int = 1) -> tuple[list[str], float]:
+        """The sounds that are worded most like a text, and the cosine of the first."""
+        if self._known is None:
+            return [], 1.0
+        rows, cosine = self._known.nearest(self.tokens(text), count)
+        return [self._manifest.rows[row] for row in rows], cosine
+
+
+class QueryReader(SentenceParser):
+    def __init__(
+        self,
+        manifest: Manifest,
+        known: KnownSounds | None,
+        encode: Callable[[str], Floats],
+        vectors: Callable[[Floats], Floats],
+    ) -> None:
+        """`encode` takes text to tokens, and `vectors` takes those on to `Query.vectors`."""
+        super().__init__(manifest, known, encode)
+        self._vectors = vectors
+
+    def read(self, text: str) -> Query:
+        tokens, sentence = self.tokens(text), self.parse(text)
+        phrases = [*sentence.phrases, *[SCENE_CHANGE] * bool(sentence.rule)]
+        vectors = np.concatenate([self._vectors(self.tokens(phrase)) for phrase in phrases])
+        query = Query(text, vectors, tokens, sentence.rule)
+        if self.asks_for_words(text):
+            note = (
+                f'"{text}": amr finds sounds, not words; transcribe the recording to search those'
+            )
+            return _doubted(query, dict.fromkeys(range(len(vectors)), Doubt(note, False)))
+        doubts = {row: self._doubt(phrase) for row, phrase in enumerate(sentence.phrases)}
+        return _doubted(query, {row: doubt for row, doubt in doubts.items() if doubt})
+
+    def asks_for_words(self, text: str) -> bool:
+        return self._sentences and bool(SPOKEN_WORDS.search(text))
+
+    def _doubt(self, phrase: str) -> Doubt | None:
+        nearest, cosine = self.nearest(phrase)
+        words = words_of(phrase)
+        strange = [word for word in words if self._is_strange(word)]
+        answerable = cosine >= NEEDED_COSINES[bool(strange) + (len(strange) == len(words) > 0)]
+        if strange and (cosine < NEEDED_COSINES[-1]) and (spelt := self._respelt(phrase, strange)):
+            return Doubt(f'"{phrase}": did you mean "{spelt}"?', answerable)
+        if cosine < FAMILIAR_COSINE or not answerable:
+            sounds = [name for name in self.nearest(phrase, 9)[0] if name in self._manifest.sounds]
+            english = "ask in English, " * bool(strange)
+            return Doubt(
+                f'"{phrase}" is far from every sound that this model knows (nearest: '
+                f"{', '.join(sounds[:3])}); {english}try --model clap, or teach it with "
+                "`amr train --init MODEL --clips DIR`",
+                answerable or not self._sentences,
+            )
+        if nearest and nearest[0] not in self._manifest.sounds:
+            return Doubt(
+                f'this model has not learnt "{nearest[0]}", so its answer is a guess; '
+                "add --tagger, or teach it with `amr train --init MODEL --clips DIR`",
+                True,
+            )
+        return None
+
+    def _is_strange(self, word: str) -> bool:
+        """In no wording of a sound, and not common enough in English to be a token of its own."""
+        if self._known is None or not self._known.words or word in self._known.words:
+            return False
+        return not word.isascii() or len(self.tokens(word)) > len(self.tokens("a"))
+
+    def _respelt(self, phrase: str, strange: list[str]) -> str | None:
+        """With its strange words changed for near ones, if it then names a sound much better."""
+        assert self._known is not None
+        spelt = phrase.casefold()
+        for word in strange:
+            for near in get_close_matches(word, self._known.words, n=1, cutoff=0.78):
+                spelt = re.sub(rf"\b{word}\b", near, spelt)
+        better = max(self.nearest(phrase)[1] + 0.1, NEEDED_COSINES[-1])
+        return spelt if self.nearest(spelt)[1] >= better else None
+
+
+def _doubted(query: Query, doubts: dict[int, Doubt]) -> Query:
+    if not doubts:
+        return query
+    vectors = query.vectors.copy()
+    vectors[[row for row, doubt in doubts.items() if not doubt.answerable], -1] += NEVER
+    notes = tuple(dict.fromkeys(doubt.note for doubt in doubts.values()))
+    answerable = all(doubt.answerable for doubt in doubts.values())
+    return replace(query, vectors=vectors, notes=notes, answerable=answerable)

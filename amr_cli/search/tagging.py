@@ -1,0 +1,65 @@
+"""Blending a tagger's scores into a query's log-odds, before the CRF."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from amr_cli.query.query import Blend, Query
+from amr_cli.query.reader import FAMILIAR_COSINE, QueryReader
+from amr_cli.store.manifest import Manifest
+from amr_cli.taggers.interface import Tagger
+
+SEARCH_RATE = 2
+"""A tagger's frames a second."""
+CLOSE_COSINE = 0.75
+
+
+@dataclass(frozen=True)
+class TaggedReader:
+    """Reads queries as `reader` does, and adds the tagger's opinion of each phrase."""
+
+    reader: QueryReader
+    manifest: Manifest
+    tagger: Tagger
+    alone: bool = False
+    """Go by the tagger only, and leave the model just the edges."""
+
+    def read(self, text: str) -> Query:
+        query, phrases = self.reader.read(text), self.reader.parse(text).phrases
+        blends = [self._blend(phrase) for phrase in phrases]
+        if query.rule is None:
+            blends *= len(query.vectors)
+        # What the model doubts, a tagger that has an opinion of it need not.
+        settled = blends and all(blends) and not self.reader.asks_for_words(text)
+        if settled and all(blend and blend.share == 1 for blend in blends):
+            query = replace(query, notes=(), answerable=True)
+        return replace(query, blends=tuple(blends)) if settled or query.answerable else query
+
+    def _blend(self, phrase: str) -> Blend | None:
+        settings = self.manifest.tagging
+        (sound, *_), cosine = self.reader.nearest(phrase) if self.manifest.rows else ([""], 0.0)
+        tags = self._tags.get(sound, ()) if cosine >= FAMILIAR_COSINE else ()
+        if not tags and (label := self._by_name.get(phrase.casefold())):
+            tags, sound = (label,), ""
+        opinion = self.tagger.opinion(phrase, tags)
+        if opinion is None:
+            return None
+        known = sound in self.manifest.sounds and cosine >= FAMILIAR_COSINE and not self.alone
+        bias = settings.bias + settings.gain * settings.offsets.get(sound, 0.0) * bool(tags)
+        return Blend(opinion, settings.share if known else 1.0, settings.gain, bias)
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        return {label.casefold(): label for label in self.tagger.labels}
+
+    @cached_property
+    def _tags(self) -> Mapping[str, Sequence[str]]:
+        """Each sound's classes: those that taught the model, or else those worded like it."""
+        labels, taught = set(self.tagger.labels), self.manifest.tagging.tags
+        tags = {sound: [tag for tag in own if tag in labels] for sound, own in taught.items()}
+        if len({tag for own in tags.values() for tag in own}) < len(labels) / 2:
+            for label in self.tagger.labels:
+                sounds, cosine = self.reader.nearest(label.replace("_", " "))
+                if sounds and cosine >= CLOSE_COSINE:
+                    tags.setdefault(sounds[0], []).append(label)
+        return tags

@@ -1,0 +1,32 @@
+"""CLAP as a tagger with no fixed classes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from amr_cli.encoders.clap import ClapAudioEncoder, ClapTextEncoder, similarity_scale
+from amr_cli.encoders.specs import AudioSpec, TextSpec
+from amr_cli.support.arrays import Floats
+from amr_cli.taggers.interface import Opinion
+
+
+class ClapTagger(ClapAudioEncoder):
+    """It was trained to choose among captions, so a text's log-odds are against its `rivals`."""
+
+    labels: tuple[str, ...] = ()
+
+    def __init__(self, source: str, rivals: Sequence[str], device: str) -> None:
+        super().__init__(AudioSpec(kind="clap", source=source, frame_rate=1), device)
+        spec = TextSpec(kind="clap", source=source)
+        self._text, self._scale = ClapTextEncoder(spec, device), similarity_scale(spec, device)
+        self._rivals = np.concatenate([self._text.encode(text) for text in rivals])
+
+    def opinion(self, text: str, tags: Sequence[str]) -> Opinion:
+        texts = self._scale * np.concatenate([self._text.encode(text), self._rivals])
+
+        def log_odds(features: Floats) -> Floats:
+            logits = features @ texts.T
+            odds: Floats = logits[:, 0] - np.logaddexp.reduce(logits[:, 1:], axis=1)
+            return odds
+
+        return log_odds
