@@ -135,7 +135,7 @@ class Study:
         model = Model(self.folder(variant, seed), device="cpu")
         decoders = {row[2] for rows in TABLES.values() for row in rows if row[1] == variant}
         decodings = [model.decoding(name) for name in sorted(decoders)]
-        return infer(model.scorer(slots=True), self.source, self.queries, decodings)
+        return infer(model.scorer(slots=True), self.source, self.queries, decodings, model.query)
 
     def scores(self, row: Row) -> tuple[Floats, Report]:
         """R1@0.5, R1@0.7 and mAP as (seeds, queries, 3), and a report over all seeds."""

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import torch
-from amr_cli.engines.similarity import RIVALS, SimilarityScorer
 from conftest import is_the_bark, noise, write_jsonl, write_wav
 
 from amr_cli import AmrError, Model
 from amr_cli.encoders.hub import fetch
-from amr_cli.store.catalogue import CLAP_SOURCES
+from amr_cli.encoders.table import CLAP_SOURCES
+from amr_cli.taggers.clap import ClapTagger
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def tiny_clap(tmp_path_factory):
 def test_searches_with_no_training(amr, tiny_clap, tmp_path):
     wav = write_wav(tmp_path / "a.wav", noise(12.5))
     recording = Model(f"clap:{tiny_clap}").encode(wav)
-    assert np.linalg.norm(recording.frames, axis=1) == pytest.approx([1] * 13, abs=1e-2)
+    assert np.linalg.norm(recording.tags.frames, axis=1) == pytest.approx([1] * 13, abs=1e-2)
     search = (
         "search",
         wav,
@@ -66,15 +66,16 @@ def test_trains_a_head(amr, tiny_clap, tmp_path):
     assert (best["start"], best["end"]) == (1, 3)
 
 
-def test_log_odds_against_rivals_even_when_the_query_is_one():
-    class OneHot:
-        def encode(self, text):
-            return np.eye(len(RIVALS))[[RIVALS.index(text)]]
+def test_log_odds_are_against_the_rivals_by_claps_own_logits(tiny_clap):
+    from transformers import AutoTokenizer, ClapModel
 
-    frames = np.eye(len(RIVALS))[[0] * 5 + [3] * 4 + [1] * 5]
-    scorer = SimilarityScorer(OneHot(), 10)
-    evidence = scorer.evidence(scorer.embed(frames), scorer.query("", OneHot().encode(RIVALS[3])))
-    assert evidence.posterior.log_marginals.top(1).spans.tolist() == [[5, 9]]
+    texts, features = ["rain", "music", "speech"], np.eye(8, dtype="f4")
+    clap = ClapModel.from_pretrained(tiny_clap).requires_grad_(False)
+    tokens = AutoTokenizer.from_pretrained(tiny_clap)(texts, padding=True, return_tensors="pt")
+    embeddings = clap.get_text_features(**tokens).pooler_output
+    chances = (clap.logit_scale_a.exp() * embeddings.T).softmax(1)[:, 0]
+    opinion = ClapTagger(str(tiny_clap), texts[1:], "cpu").opinion("rain", ())
+    assert opinion(features) == pytest.approx(chances.logit().numpy(), abs=1e-3)
 
 
 def test_real_weights(amr, dog):

@@ -21,13 +21,6 @@ def test_each_decoder_returns_a_planted_span(decoder):
     assert decode(evidence, DecodingSettings(decoder=decoder), 10).spans[0].tolist() == [50, 80]
 
 
-def test_similarity_bridges_a_dip_and_ignores_a_blip():
-    log_odds = np.full(60, -3.0)
-    log_odds[10:30], log_odds[20], log_odds[45] = 3, -1, 1
-    found = decode(Evidence.from_similarity(log_odds), DecodingSettings(decoder="viterbi"), 10)
-    assert found.spans.tolist() == [[10, 30]]
-
-
 def test_one_sound_is_reported_once():
     rows = [
         ("a", 5, 9, 0.9),

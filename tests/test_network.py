@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from amr_cli import AmrError, Recording
+from amr_cli import AmrError, Query, Recording
 from amr_cli.engines.torch_scorer import TorchScorer
 from amr_cli.network.detr_losses import class_loss, match, overlaps
 from amr_cli.network.settings import DetrSettings, NetworkSettings
-from amr_cli.search.pipeline import answer
+from amr_cli.search.pipeline import Match
 from amr_cli.store.manifest import Manifest
 from amr_cli.store.weights import build_network
 from amr_cli.support.arrays import pad_batch
@@ -25,8 +25,14 @@ def rows(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype("f4")
 
 
+def query(scorer, seed=0):
+    tokens = rows(3, 6, seed=seed)
+    return Query("", scorer.vectors(tokens), tokens)
+
+
 def evidence(scorer, frames):
-    return scorer.evidence(scorer.embed(frames), scorer.query("", rows(3, 6)))
+    recording = Recording("", frames, Timeline(1, len(frames)))
+    return Match(scorer, recording, query(scorer)).answer().evidence
 
 
 def scores(scorer, frames):
@@ -69,8 +75,18 @@ def test_frames_are_embedded_once_for_any_number_of_queries():
     calls, recording = [], Recording("", rows(9, 8), Timeline(1, 9))
     network.alignment.frames.register_forward_hook(lambda *_: calls.append(1))
     for seed in range(20):
-        answer(scorer, recording, scorer.query("", rows(3, 6, seed=seed)))
+        Match(scorer, recording, query(scorer, seed)).answer()
     assert len(calls) == 1
+
+
+def test_a_floor_changes_nothing_around_the_frames_that_reach_it():
+    _, scorer = small()
+    match = Match(scorer, Recording("", rows(900, 8), Timeline(1, 900)), query(scorer))
+    floor = np.sort(match.alignment[:, 0])[-3]
+    whole, gated = (match.answer(f).evidence.potentials.onset for f in (None, floor))
+    scored = gated > -30
+    assert scored[match.alignment[:, 0] >= floor].all() and scored.mean() < 0.25
+    assert gated[scored] == pytest.approx(whole[scored], abs=1e-5)
 
 
 def test_detr_runs_only_when_asked_and_within_its_limit():

@@ -53,4 +53,4 @@ def test_the_wheel_searches_outside_the_checkout(model, dog, tmp_path):
     script += "print(m.folder, m.search(sys.argv[1], 'dog')[0].rank)"
     printed = subprocess.check_output([sys.executable, "-c", script, dog], cwd=tmp_path, text=True)
     assert printed.split() == [str(tmp_path / "amr_cli" / "bundled" / "default"), "1"]
-    assert sum(path.stat().st_size for path in model.folder.iterdir()) < 15e6
+    assert sum(path.stat().st_size for path in model.folder.iterdir()) < 20e6

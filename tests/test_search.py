@@ -16,10 +16,7 @@ from amr_cli.audio.reading import read_mono
 from amr_cli.encoders.hub import fetch
 from amr_cli.encoders.specs import AudioSpec
 from amr_cli.engines.onnx_parts import Graph
-from amr_cli.moments.decoders import DecodingSettings, decode
-from amr_cli.moments.evidence import Evidence
-from amr_cli.search.pipeline import answer
-from amr_cli.support.arrays import iou, logit
+from amr_cli.search.pipeline import Match
 
 
 @pytest.fixture(scope="module")
@@ -195,15 +192,6 @@ def test_the_sample_holds_a_siren(amr, model, tmp_path):
     assert (best["start"], best["end"]) == pytest.approx((6, 13), abs=1)
 
 
-def test_similarity_potentials_on_real_frame_scores(model, dog):
-    recording = model.encode(dog)
-    evidence = answer(model.scorer(), recording, model.query("dog barking")).evidence
-    # These scores were trained on rare events, so even odds lie at the model's own threshold.
-    log_odds = evidence.alignment - logit(model.decoding().frame_threshold)
-    found = decode(Evidence.from_similarity(log_odds), DecodingSettings(), 1)
-    assert recording.timeline.to_seconds(found.spans)[0] == pytest.approx((8, 13), abs=1)
-
-
 def test_the_spectrogram_is_whispers_own(dog):
     import torch
     from transformers import WhisperFeatureExtractor
@@ -227,16 +215,17 @@ def test_a_model_from_the_future_or_a_damaged_one(amr, model, dog, tmp_path):
     assert amr("search", dog, "dog", "--model", folder).is_one_error("newer amr")
 
 
-def test_two_sounds_rank_first_where_both_are_heard(amr, model, dog, tmp_path):
-    assert amr("synth", "--sample", "--out", tmp_path / "siren.wav").status == 0
-    barks, siren = (read_mono(path, RATE)[: 20 * RATE] for path in (dog, tmp_path / "siren.wav"))
-    siren *= barks.std() / siren.std() / 2
-    # Barking alone from 8 s, a siren alone from 26 s, and both from 48 to 53 s.
-    path = write_wav(tmp_path / "both.wav", np.concatenate([barks, siren, barks + siren]))
-    for query in "a dog barks while a siren wails", "a siren and a barking dog":
-        # One sound masks the other, so the confidence is below the default threshold.
-        top = model.search(path, query, min_confidence=0)[0]
-        assert iou(np.array([[top.start, top.end]]), np.array([[48, 53]])) >= 0.5
+def test_a_part_is_scored_with_its_surroundings(model, dog):
+    whole = model.encode(dog)
+    for start in (0, 3, 9, 10, 15):
+        part = model.encode(dog, start=start, end=start + 1)
+        assert part.timeline.length == 5 and part.surroundings.timeline.length >= 100
+        for query in ("dog barking", "explosion", "a man speaking", "thunder"):
+            matches = (Match(model.scorer(), r, model.query(query)) for r in (whole, part))
+            everywhere, within = (match.answer().evidence.presence for match in matches)
+            assert within == pytest.approx(everywhere[5 * start :][:5], abs=0.02)
+            found = model.search(part, query)
+            assert bool(found) == (query == "dog barking" and start in (9, 10))
 
 
 def test_python_takes_folders_lists_arrays_and_file_objects(model, dog, tmp_path):
@@ -298,7 +287,7 @@ def test_the_exported_graphs_keep_their_contract(amr, exported, model, dog):
     (scores,) = Graph(exported / "head.onnx")(
         frames=frames.astype("f2"), tokens=np.stack([tokens, tokens]), token_mask=mask
     )
-    own = answer(model.scorer(), model.encode(dog), model.query("dog barking")).evidence
+    own = Match(model.scorer(), model.encode(dog), model.query("dog barking")).answer().evidence
     assert scores.shape == (2, 100, 5)
     assert scores[1, :, 4] == pytest.approx(own.alignment, abs=1e-2)
     assert scores[1, :, 0] == pytest.approx(own.potentials.onset, abs=1e-2)

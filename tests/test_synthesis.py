@@ -4,6 +4,10 @@ import soundfile
 from conftest import RATE, write_wav
 
 from amr_cli.datasets.annotations import read_annotations
+from amr_cli.datasets.clips import read_clips
+from amr_cli.datasets.vocabulary import Sound, Vocabulary
+from amr_cli.synthesis.corpus import Corpus
+from amr_cli.synthesis.settings import MixtureSettings
 
 PITCHES = {"low": 400, "middle": 1500, "high": 5000}
 
@@ -47,3 +51,14 @@ def test_the_spans_are_where_the_sounds_are(synth, tmp_path, packed):
             labelled[round(start * 10) : round(end * 10)] = True
         assert (heard & ~labelled).sum() <= 4 * len(query.spans) + 1
         assert (heard & labelled).sum() >= 0.5 * labelled.sum() - 1
+
+
+def test_editing_a_caption_mixes_nothing_again(synth, tmp_path):
+    def corpus(caption):
+        sounds = {name: Sound(labels=(name,), captions=(caption,) * 5) for name in PITCHES}
+        settings = MixtureSettings(hours=0.03, validation_hours=0.01)
+        return Corpus(read_clips(tmp_path / "clips"), Vocabulary(sounds), settings)
+
+    before, after = corpus("a tone"), corpus("a beep")
+    assert before.cached() == after.cached()
+    assert "a beep" in {query.query for query in after.annotations(after.cached(), "train")}

@@ -184,7 +184,7 @@ def test_commonness_counts_each_second_once():
         Annotation(qid=name, query=name, vid="a", duration=60, spans=[span], sounds=[name])
         for name, span in heard.items()
     ]
-    logs = commonness(TrainingData(train, [], None, vocabulary, None))
+    logs = commonness(TrainingData(train, [], None, None, vocabulary, None))
     shares = {name: np.exp(log) - RAREST for name, log in logs.items()}
     assert shares == pytest.approx({"dog": 0.5, "animal": 2, "rain": 0.5})
 
@@ -230,7 +230,7 @@ def test_teaching_a_new_sound(amr, model, dog, tmp_path, kind):
     assert amr("search", dog, "dog barking", *taught).lines[0]["start"] == pytest.approx(8, abs=1)
 
 
-def test_the_default_recipe_learns_from_scratch(amr, tmp_path):
+def test_labels_alone_teach_a_model_from_scratch(amr, tmp_path):
     seconds = np.arange(2 * RATE) / RATE
     for take in range(4):
         hum = 0.2 * np.sin(2 * np.pi * (200 + 9 * take) * seconds)
@@ -238,7 +238,7 @@ def test_the_default_recipe_learns_from_scratch(amr, tmp_path):
         write_wav(tmp_path / "clips" / "warble" / f"{take}.wav", warble(take))
     (tmp_path / "sounds.toml").write_text("hum.labels = ['hum']\nwarble.labels = ['warble']\n")
     (tmp_path / "tiny.toml").write_text(
-        "extends = 'default'\n"
+        "extends = 'mixtures'\n"
         "vocabulary = 'sounds.toml'\n"
         "mixtures = { hours = 0.15, validation_hours = 0.04, seconds = 20 }\n"
         "network = { alignment_width = 32, width = 16, dilations = [1, 2] }\n"
@@ -298,3 +298,16 @@ def test_one_flipped_bit_in_the_weights_is_refused(amr, data, trained, tmp_path)
     weights[-9] ^= 1
     (copy / "weights.safetensors").write_bytes(weights)
     assert amr("evaluate", *castella(data), "--model", copy).is_one_error("weights", "damaged")
+
+
+def test_a_sound_that_is_dropped_and_a_copy_across_the_split_are_named(amr, model, tmp_path):
+    for take in range(4):
+        write_wav(tmp_path / "clips" / "warble" / f"{take}.wav", warble(0))
+        write_wav(tmp_path / "clips" / "mute" / f"{take}.wav", noise(1 + take, level=0))
+    (tmp_path / "clips" / "forgotten").mkdir()
+    short = "mixtures.hours=0.02", "mixtures.validation_hours=0.02", "schedule.steps=1"
+    options = "--init=default", "--clips", tmp_path / "clips", "--out", tmp_path / "m"
+    outcome = amr("train", *options, *(f"--set={change}" for change in short))
+    assert outcome.status == 0 and "copies of training clips" in outcome.err
+    assert '"mute": its clips are silent' in outcome.err
+    assert '"forgotten": its folder holds no audio' in outcome.err

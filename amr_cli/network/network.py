@@ -36,7 +36,9 @@ class Network(nn.Module):
         self.alignment = Alignment(audio_width, text_width, sounds, settings)
         self.memory = MemoryEncoder(text_width, settings)
         self.segmental = SegmentalHead(text_width, settings) if settings.crf else None
-        self.detr = settings.detr and DetrBranch(settings.width, settings.heads, settings.detr)
+        self.detr = (
+            DetrBranch(settings.width, settings.heads, settings.detr) if settings.detr else None
+        )
 
     def embed(self, frames: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """(B, L, audio_width) -> embeddings (B, L, alignment_width) and states (B, L, width)."""

@@ -33,8 +33,8 @@ _ANY_SOUND = re.compile(r"(?:any )?(?:sounds?|noises?|audio)(?: at all)?", re.IG
 CLEAR_COSINE = 0.72
 JOINING_GAIN = 0.1
 
-Familiarity = Callable[[str], float]
-"""The cosine of a text with the nearest wording of a known sound."""
+NearestSound = Callable[[str], tuple[str, float]]
+"""The known sound that is worded most like a text, and the cosine of the two wordings."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def has_joiner(text: str) -> bool:
     return bool(_JOINER.search(text))
 
 
-def parse(text: str, familiarity: Familiarity) -> Sentence:
-    pieces = _rejoined(text, _cut(text), familiarity)
+def parse(text: str, nearest: NearestSound) -> Sentence:
+    pieces = _rejoined(text, _cut(text), nearest)
     phrases: list[str] = []
 
     def leaf(piece: _Piece) -> Rule | int:
@@ -86,19 +86,26 @@ def _cut(text: str) -> list[_Piece]:
     return pieces
 
 
-def _rejoined(text: str, pieces: list[_Piece], familiarity: Familiarity) -> list[_Piece]:
-    """A piece that names a sound better with its neighbour is no phrase: "rain over a roof"."""
+def _rejoined(text: str, pieces: list[_Piece], nearest: NearestSound) -> list[_Piece]:
+    """Two pieces may be one phrase: "rain over a roof", "a baby cries and wails"."""
 
-    def clarity(start: int, end: int) -> float:
-        return 1.0 if _QUIET.fullmatch(text[start:end]) else familiarity(text[start:end])
+    def sound(start: int, end: int) -> tuple[str, float]:
+        return ("", 1.0) if _QUIET.fullmatch(text[start:end]) else nearest(text[start:end])
+
+    def one_phrase(first: _Piece, second: _Piece) -> bool:
+        names, cosines = zip(*(sound(p.start, p.end) for p in (first, second)), strict=True)
+        if "without" in (first.joiner, second.joiner) or "" in names:
+            return False
+        weaker = min(cosines)
+        clearer = (
+            weaker < CLEAR_COSINE and sound(first.start, second.end)[1] > weaker + JOINING_GAIN
+        )
+        return bool(clearer or (names[0] == names[1] and second.joiner in ("and", "or", "comma")))
 
     kept = pieces[:1]
     for piece in pieces[1:]:
-        last = kept[-1]
-        weaker = min(clarity(last.start, last.end), clarity(piece.start, piece.end))
-        loose = weaker < CLEAR_COSINE and "without" not in (piece.joiner, last.joiner)
-        if loose and clarity(last.start, piece.end) > weaker + JOINING_GAIN:
-            last.end = piece.end
+        if one_phrase(kept[-1], piece):
+            kept[-1].end = piece.end
         else:
             kept.append(piece)
     return kept

@@ -47,14 +47,20 @@ class SentenceParser:
     def parse(self, text: str) -> Sentence:
         if not self._sentences or text.casefold() in self._manifest.rows:
             return Sentence((text,), None)
-        return parse(text, lambda phrase: self.nearest(phrase)[1])
+        return parse(text, self.nearest)
 
-    def _nearest(self, text: str, count: int = 1) -> tuple[list[str], float]:
-        """The sounds that are worded most like a text, and the cosine of the first."""
+    def learnt_near(self, text: str, count: int) -> list[str]:
+        """The learnt sounds that are worded most like a text."""
+        rows = self._known.ranked(self.tokens(text)) if self._known else []
+        names = (self._manifest.rows[row] for row in rows)
+        return [name for name in names if name in self._manifest.sounds][:count]
+
+    def _nearest(self, text: str) -> tuple[str, float]:
+        """The sound that is worded most like a text, and the cosine of the two wordings."""
         if self._known is None:
-            return [], 1.0
-        rows, cosine = self._known.nearest(self.tokens(text), count)
-        return [self._manifest.rows[row] for row in rows], cosine
+            return text, 1.0
+        row, cosine = self._known.nearest(self.tokens(text))
+        return self._manifest.rows[row], cosine
 
 
 class QueryReader(SentenceParser):
@@ -93,17 +99,17 @@ class QueryReader(SentenceParser):
         if strange and (cosine < NEEDED_COSINES[-1]) and (spelt := self._respelt(phrase, strange)):
             return Doubt(f'"{phrase}": did you mean "{spelt}"?', answerable)
         if cosine < FAMILIAR_COSINE or not answerable:
-            sounds = [name for name in self.nearest(phrase, 9)[0] if name in self._manifest.sounds]
+            sounds = self.learnt_near(phrase, 3)
             english = "ask in English, " * bool(strange)
             return Doubt(
                 f'"{phrase}" is far from every sound that this model knows (nearest: '
-                f"{', '.join(sounds[:3])}); {english}try --model clap, or teach it with "
+                f"{', '.join(sounds)}); {english}try --model clap, or teach it with "
                 "`amr train --init MODEL --clips DIR`",
                 answerable or not self._sentences,
             )
-        if nearest and nearest[0] not in self._manifest.sounds:
+        if self._known and nearest not in self._manifest.sounds:
             return Doubt(
-                f'this model has not learnt "{nearest[0]}", so its answer is a guess; '
+                f'this model has not learnt "{nearest}", so its answer is a guess; '
                 "add --tagger, or teach it with `amr train --init MODEL --clips DIR`",
                 True,
             )

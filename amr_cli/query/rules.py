@@ -88,16 +88,16 @@ class _Composition:
                 some = _greatest(parts)
                 return _least([*map(self._nearby, parts), self._from_first_to_last(some, some)])
             case "not":
-                return np.add(HEARD, np.minimum(HEARD - _over_pauses(parts[0]), SURE))
+                return _about_heard(HEARD - _over_pauses(parts[0]))
             case "quiet":
-                return np.add(HEARD, (self._quietness() / 2).clip(-2 * SURE, SURE))
+                return _about_heard(np.maximum(self._quietness() / 2, -2 * SURE))
 
     def _lately(self, track: Floats) -> Floats:
         """The best that has been heard so far, less what it has lost since."""
-        return np.subtract(np.maximum.accumulate(track + self._costs), self._costs)
+        return np.asarray(np.maximum.accumulate(track + self._costs) - self._costs)
 
     def _soon(self, track: Floats) -> Floats:
-        return np.add(np.maximum.accumulate((track - self._costs)[::-1])[::-1], self._costs)
+        return np.asarray(np.maximum.accumulate((track - self._costs)[::-1])[::-1] + self._costs)
 
     def _nearby(self, track: Floats) -> Floats:
         return np.maximum(self._lately(track), self._soon(track))
@@ -112,6 +112,10 @@ class _Composition:
         levels = self._levels.astype(np.float64)
         ceiling = max(float(np.percentile(levels, 98)) - QUIET_DB, SILENT_DBFS)
         return ceiling - levels
+
+
+def _about_heard(margins: Floats) -> Floats:
+    return np.asarray(HEARD + np.minimum(margins, SURE))
 
 
 def _least(tracks: list[Floats]) -> Floats:

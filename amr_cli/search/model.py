@@ -156,9 +156,8 @@ class Model:
 
     def nearest_sounds(self, query: str, count: int = 3) -> list[str]:
         """If the query is far from all that the model was trained on, the nearest sounds."""
-        sounds, cosine = self._reader.nearest(query, len(self.manifest.rows))
-        learnt = [name for name in sounds if name in self.manifest.sounds]
-        return [] if cosine >= FAMILIAR_COSINE else learnt[:count]
+        familiar = self._reader.nearest(query)[1] >= FAMILIAR_COSINE
+        return [] if familiar else self._reader.learnt_near(query, count)
 
     def decoding(self, decoder: Decoder | None = None) -> DecodingSettings:
         """The model's settings with another decoder, if it has the parts for that one."""

@@ -37,7 +37,7 @@ class TaggedReader:
 
     def _blend(self, phrase: str) -> Blend | None:
         settings = self.manifest.tagging
-        (sound, *_), cosine = self.reader.nearest(phrase) if self.manifest.rows else ([""], 0.0)
+        sound, cosine = self.reader.nearest(phrase)
         tags = self._tags.get(sound, ()) if cosine >= FAMILIAR_COSINE else ()
         if not tags and (label := self._by_name.get(phrase.casefold())):
             tags, sound = (label,), ""
@@ -59,7 +59,7 @@ class TaggedReader:
         tags = {sound: [tag for tag in own if tag in labels] for sound, own in taught.items()}
         if len({tag for own in tags.values() for tag in own}) < len(labels) / 2:
             for label in self.tagger.labels:
-                sounds, cosine = self.reader.nearest(label.replace("_", " "))
-                if sounds and cosine >= CLOSE_COSINE:
-                    tags.setdefault(sounds[0], []).append(label)
+                sound, cosine = self.reader.nearest(label.replace("_", " "))
+                if cosine >= CLOSE_COSINE:
+                    tags.setdefault(sound, []).append(label)
         return tags

@@ -50,11 +50,18 @@ class KnownSounds:
         with atomic(folder / KNOWN_SOUNDS) as scratch:
             scratch.write_bytes(safetensors.numpy.save(arrays))
 
-    def nearest(self, tokens: Floats, count: int) -> tuple[list[int], float]:
-        """The sounds that are worded most like a query, and the cosine of the first."""
-        cosines = np.einsum("nw,w->n", self.captions, unit_rows(tokens.sum(0)))
-        order = np.argsort(-cosines) if count > 1 else [cosines.argmax()]
-        return list(dict.fromkeys(self.owners[order].tolist()))[:count], float(cosines.max())
+    def nearest(self, tokens: Floats) -> tuple[int, float]:
+        """The sound that is worded most like a query, and the cosine of the two wordings."""
+        cosines = self._cosines(tokens)
+        return int(self.owners[cosines.argmax()]), float(cosines.max())
+
+    def ranked(self, tokens: Floats) -> list[int]:
+        """All sounds, the nearest first."""
+        return list(dict.fromkeys(self.owners[np.argsort(-self._cosines(tokens))].tolist()))
+
+    def _cosines(self, tokens: Floats) -> Floats:
+        cosines: Floats = np.einsum("nw,w->n", self.captions, unit_rows(tokens.sum(0)))
+        return cosines
 
 
 def words_of(text: str) -> list[str]:

@@ -186,10 +186,12 @@ class Batches:
         for table, asked, timeline in zip(truth, recordings, timelines, strict=True):
             table[:, timeline.length :] = UNKNOWN
             for name, active in self._tracks(asked, timeline, length).items():
-                implied = self._vocabulary.implied_by(name)
-                for other in self._vocabulary.possible_with(name) & columns.keys():
-                    row = table[columns[other]]
-                    np.maximum(row, active * (1.0 if other in implied else UNKNOWN), out=row)
+                if active.any():
+                    implied = self._vocabulary.implied_by(name)
+                    related = self._vocabulary.possible_with(name) & columns.keys()
+                    rows = [columns[other] for other in related]
+                    values = [1.0 if other in implied else UNKNOWN for other in related]
+                    table[rows] = np.maximum(table[rows], np.outer(values, active))
         of_captions = truth[:, [columns[sounds[0]] for sounds in captions]]
         for column, sounds in enumerate(captions):
             if len(sounds) > 1:
@@ -202,9 +204,9 @@ class Batches:
         """Where each sound is heard, leaving out frames that a narrower sound accounts for."""
         tracks: dict[str, Bools] = defaultdict(lambda: np.zeros(length, dtype=bool))
         for annotation in asked:
-            if len(sounds := sounds_of(annotation)) == 1 and not annotation.sentence:
-                for start, end in timeline.to_frames(annotation.spans or ()).tolist():
-                    tracks[sounds[0]][start:end] = True
+            if annotation.spans and not annotation.sentence and len(annotation.sounds) < 2:
+                for start, end in timeline.to_frames(annotation.spans).tolist():
+                    tracks[sounds_of(annotation)[0]][start:end] = True
         for name, active in tracks.items():
             for broader in self._vocabulary.implied_by(name) & tracks.keys() - {name}:
                 tracks[broader] &= ~active

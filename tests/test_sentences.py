@@ -1,0 +1,192 @@
+"""How a sentence is cut up, what its rule does to planted scores, and what it finds in audio."""
+
+import csv
+
+import numpy as np
+import pytest
+from conftest import RATE, noise, write_wav
+
+from amr_cli.audio.reading import read_mono
+from amr_cli.query.grammar import parse
+from amr_cli.query.rules import HEARD, Rule, combine
+from amr_cli.support.arrays import iou, runs
+from amr_cli.synthesis.sample import SIREN, sample_recording
+
+KNOWN = {name: name for name in ("dog", "bell", "rain", "pots and pans")} | {"hound": "dog"}
+
+
+def written(text):
+    def write(rule):
+        if isinstance(rule, Rule):
+            return f"{rule.kind}({', '.join(map(write, rule.parts))})"
+        return sentence.phrases[rule]
+
+    sentence = parse(
+        text, lambda phrase: (KNOWN.get(phrase, phrase), 1.0 if phrase in KNOWN else 0.4)
+    )
+    return write(sentence.rule or 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        *((f"dog {word} bell", "while(dog, bell)") for word in ("while", "as", "over", "WITH")),
+        ("dog, bell and rain", "and(dog, bell, rain)"),
+        ("dog, bell, or rain.", "or(dog, bell, rain)"),
+        ("dog followed by bell", "then(dog, bell)"),
+        ("dog before bell", "then(dog, bell)"),
+        ("dog after bell", "then(bell, dog)"),
+        ("After dog, bell", "then(dog, bell)"),
+        ("dog, and then bell and rain", "then(dog, and(bell, rain))"),
+        ("dog without bell or rain", "while(dog, not(or(bell, rain)))"),
+        ("dog but no bell", "while(dog, not(bell))"),
+        ("no bell", "not(bell)"),
+        ("a long silence", "quiet()"),
+        ("no sound", "not(not(quiet()))"),
+        ("dog then silence", "then(dog, quiet())"),
+        ("pots and pans", "pots and pans"),
+        ("pots and pans while dog", "while(pots and pans, dog)"),
+        ("sandpaper, no-one's", "and(sandpaper, no-one's)"),
+        ("dog or hound", "dog or hound"),
+        ("and", "and"),
+    ],
+)
+def test_the_grammar(text, meaning):
+    assert written(text) == meaning
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        (Rule("while", (0, 1)), [[210, 220]]),
+        (Rule("or", (0, 1)), [[20, 40], [50, 70], [200, 230], [400, 420]]),
+        (Rule("and", (0, 1)), [[20, 70], [200, 230]]),
+        (Rule("while", (0, Rule("not", (1,)))), [[20, 40], [200, 210], [400, 420]]),
+    ],
+)
+def test_a_rule_on_planted_scores(rule, expected):
+    tracks = np.full((3, 500), -9.0)
+    tracks[0, np.r_[20:40, 200:220, 400:420]] = 3
+    tracks[1, np.r_[50:70, 210:230]] = 3
+    tracks[2, [100, 300]] = 9  # Scene changes.
+    found = runs(combine(rule, tracks, None, 7)[:, 0] > HEARD + 1)
+    assert iou(found, np.array(expected)).max(0).min() > 0.7 and len(found) == len(expected)
+
+
+@pytest.fixture(scope="module")
+def sounds(shared, dog):
+    with (shared / "soundbank" / "clips.csv").open() as table:
+        music = next(row for row in csv.DictReader(table) if row["label"] == "music")
+    pieces = {
+        "bark": read_mono(dog, RATE)[8 * RATE : 13 * RATE],
+        "siren": sample_recording()[SIREN[0] * RATE :][: 5 * RATE],
+        "music": read_mono(shared / "soundbank" / music["path"], RATE)[: 20 * RATE],
+    }
+    return {name: 0.05 * samples / samples.std() for name, samples in pieces.items()}
+
+
+def planted(model, sounds, seconds, **starts):
+    samples = noise(seconds, level=0.004)
+    for name, times in starts.items():
+        for start in times:
+            samples[start * RATE :][: len(sounds[name])] += sounds[name]
+    return model.encode(samples, sample_rate=RATE)
+
+
+def spans(model, recording, query):
+    return [(moment.start, moment.end) for moment in model.search(recording, query)]
+
+
+def agree(found, *expected):
+    assert len(found) == len(expected), found
+    assert iou(np.array(sorted(found)), np.array(expected)).diagonal().min() >= 0.6, found
+    return True
+
+
+@pytest.mark.parametrize("word", ["while", "as", "over", "with"])
+def test_while_is_where_both_are_heard(model, sounds, word):
+    recording = planted(model, sounds, 90, bark=[8, 72], siren=[42, 72])
+    assert agree(spans(model, recording, f"a dog barks {word} a siren wails"), (72, 77))
+
+
+@pytest.mark.parametrize("query", ["a siren and a barking dog", "a dog barks, a siren wails"])
+def test_and_is_the_stretch_that_holds_them_all(model, sounds, query):
+    recording = planted(model, sounds, 90, bark=[8, 63], siren=[68])
+    assert agree(spans(model, recording, query), (63, 73))
+
+
+@pytest.mark.parametrize(
+    ("query", "start"),
+    [
+        ("a dog barks, then a siren wails", 12),
+        ("a dog barks followed by a siren", 12),
+        ("a siren before a dog barks", 72),
+        ("a dog barks after a siren", 72),
+    ],
+)
+def test_then_is_in_that_order_only(model, sounds, query, start):
+    recording = planted(model, sounds, 100, bark=[12, 77], siren=[17, 72])
+    assert agree(spans(model, recording, query), (start, start + 10))
+
+
+def test_or_is_either(model, sounds):
+    recording = planted(model, sounds, 50, bark=[8], siren=[32])
+    assert agree(spans(model, recording, "a dog barking or a siren"), (8, 13), (32, 37))
+
+
+def test_without_is_where_it_is_not_heard(model, sounds):
+    recording = planted(model, sounds, 50, bark=[8, 32], siren=[32])
+    assert agree(spans(model, recording, "a dog barking without a siren"), (8, 13))
+
+
+def test_no_music_is_not_the_music(model, sounds):
+    recording = planted(model, sounds, 40, music=[0])
+    end = len(sounds["music"]) / RATE
+    assert agree(spans(model, recording, "music"), (0, end))
+    assert agree(spans(model, recording, "no music"), (end, 40))
+
+
+@pytest.mark.parametrize("query", ["silence", "quiet", "a long pause"])
+@pytest.mark.parametrize("gain", [1, 0.03])
+def test_silence_goes_by_level(model, sounds, query, gain):
+    samples = np.resize(sounds["music"], 40 * RATE)
+    samples[14 * RATE : 22 * RATE] = noise(8, level=3e-4)
+    assert agree(spans(model, model.encode(gain * samples, sample_rate=RATE), query), (14, 22))
+
+
+@pytest.mark.parametrize(
+    ("query", "advice"),
+    [
+        ("they talk about dogs", "sounds, not words"),
+        ("someone says dog", "sounds, not words"),
+        ("aplause", 'did you mean "applause"'),
+        ("perro ladrando", "ask in English"),
+        ("Hund bellt", "ask in English"),
+        ("собака лает", "ask in English"),
+    ],
+)
+def test_what_cannot_be_answered_gets_one_line_and_no_hit(amr, model, dog, query, advice):
+    outcome = amr("search", dog, query)
+    (line,) = outcome.err.splitlines()
+    assert (outcome.status, outcome.out) == (1, "") and advice in line
+
+
+@pytest.mark.parametrize("query", ["a man says something", "someone talks loudly", "a dog yaps"])
+def test_plain_wording_gets_no_note(model, query):
+    assert model.query(query).notes == ()
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        np.zeros(30 * RATE),
+        0.003 * np.sin(2 * np.pi * 50 * np.arange(120 * RATE) / RATE),
+        0.003 * np.sin(2 * np.pi * 60 * np.arange(30 * RATE) / RATE),
+        noise(120, level=3e-5),
+    ],
+    ids=["zeros", "hum at 50 Hz", "hum at 60 Hz", "dither"],
+)
+def test_no_event_is_found_in_a_quiet_file(model, tmp_path, samples):
+    path = write_wav(tmp_path / "quiet.wav", samples, subtype="PCM_16")
+    found = {moment.query for moment in model.search(path, list(model.manifest.sounds))}
+    assert found <= {"electric hum", "room tone", "static noise", "air hissing"}
