@@ -5,6 +5,7 @@ recording = model.encode("clip.wav")
 moments = model.search(recording, "dog barking")
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 
 __all__ = ["AmrError", "Model", "Moment", "Query", "Recording"]
 __version__ = "0.1.0"
+
+# Both libraries report usage unless they are told not to before their import.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> object:
