@@ -1,18 +1,20 @@
-"""Cutting stretches out of a recording, at its own rate and channels."""
+"""Cutting stretches out of a recording, at the rate and channels that it starts with."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
+from amr_cli.audio.pipes import Source
 from amr_cli.audio.reading import AudioFile
 from amr_cli.support.arrays import Floats
 from amr_cli.support.timeline import Span
 
 
-def excerpts(path: Path, spans: Sequence[Span]) -> Iterator[tuple[int, Floats, int]]:
+def excerpts(
+    source: Source, spans: Sequence[Span], track: int | None = None
+) -> Iterator[tuple[int, Floats, int]]:
     """Each span's index, samples (samples, channels) and sample rate, from one pass."""
-    with AudioFile(path) as audio:
+    with AudioFile(source, track=track) as audio:
         rate = audio.sample_rate
         bounds = {i: (round(max(a, 0) * rate), round(b * rate)) for i, (a, b) in enumerate(spans)}
         pieces: dict[int, list[Floats]] = {index: [] for index in bounds}

@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amr_cli.audio.discovery import expand
+from amr_cli.audio.pipes import Pipe, Source, is_pipe
 from amr_cli.support.errors import AmrError
+from amr_cli.support.files import naming
 
 AudioInput = str | os.PathLike[str] | NDArray[Any] | IO[bytes]
 ACCEPTED = (
@@ -25,23 +27,22 @@ MOST_CHANNELS = 64
 @contextmanager
 def as_files(
     inputs: Sequence[AudioInput], sample_rate: int | None = None, read_twice: bool = False
-) -> Iterator[dict[str, Path]]:
+) -> Iterator[dict[str, Source]]:
     """Each recording's name, and where to read it.
 
     Arrays and file objects go through a temporary file, so that all audio is read in one way.
-    So does a pipe that has to be `read_twice`.
+    A pipe that has to be `read_twice` keeps a copy of what it has given.
     """
     paths = [Path(item) for item in inputs if isinstance(item, str | os.PathLike)]
-    files = {str(path): path for path in expand(paths)}
+    files: dict[str, Source] = {str(path): path for path in expand(paths)}
     others = [item for item in inputs if not isinstance(item, str | os.PathLike)]
-    pipes = [name for name, path in files.items() if read_twice and (name == "-" or path.is_fifo())]
+    pipes = [name for name in files if is_pipe(Path(name))]
     if sample_rate is not None and not any(isinstance(item, np.ndarray) for item in others):
         raise AmrError("sample_rate= is for a NumPy array; a file states its own")
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory()) if others or pipes else ""
         for number, name in enumerate(pipes):
-            with open(0 if name == "-" else name, "rb") as pipe:
-                files[name] = _copy(pipe, Path(folder, f"piped-{number}"))
+            files[name] = Pipe(Path(name), Path(folder, f"piped-{number}"), read_twice, stack)
         for number, item in enumerate(others, start=1):
             path = Path(folder, f"given-{number}")
             if isinstance(item, np.ndarray):
@@ -56,7 +57,7 @@ def as_files(
 
 
 def _copy(source: IO[bytes], path: Path) -> Path:
-    with path.open("wb") as copy:
+    with naming(path), path.open("wb") as copy:
         shutil.copyfileobj(source, copy)
     return path
 

@@ -28,6 +28,7 @@ def describe(
     start: options.Start = None,
     end: options.End = None,
     channel: options.Channel = None,
+    track: options.Track = None,
     form: options.OutputFormat = None,
     as_json: options.AsJsonLines = False,
     output: options.Output = None,
@@ -41,7 +42,7 @@ def describe(
     no_cache: options.NoCache = False,
 ) -> None:
     """List the sounds that are heard, and when. Exits 0 if any, 1 if none, 2 on an error."""
-    selection, files = options.selection(start, end, channel), expand(paths)
+    selection, files = options.selection(start, end, channel, track), expand(paths)
     outputs = Outputs(choose_format(form, as_json, output), output, overwrite, clips, pad)
     outputs.check(files)
     fail_early(files)
@@ -50,7 +51,7 @@ def describe(
     with as_files(files, read_twice=outputs.reread_audio or model.reads_twice) as named:
         recordings = model.extractor.recordings(named, selection, "describing")
         job = model.plan_description(min_confidence)
-        results = replace(job.run(recordings, named), channel=channel)
+        results = replace(job.run(recordings, named), channel=channel, track=track)
         if results.files:
             outputs.print(results, by_sound=True)
             if not results.moments:

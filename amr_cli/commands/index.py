@@ -25,6 +25,7 @@ def index(
         str, Option(metavar="I/N", help="Take only share I of N, counted from 1.")
     ] = "1/1",
     channel: options.Channel = None,
+    track: options.Track = None,
     model_name: options.ModelName = DEFAULT_MODEL,
     tagger: options.Tagger = None,
     device: options.Device = "auto",
@@ -43,7 +44,7 @@ def index(
         if zlib.crc32(bytes(path.resolve())) % int(match[2]) == int(match[1]) - 1
     }
     model = Model(model_name, device=device, engine=engine, tagger=tagger)
-    encoded = model.extractor.recordings(files, Selection(channel=channel), "indexing")
+    encoded = model.extractor.recordings(files, Selection(channel=channel, track=track), "indexing")
     durations = [recording.timeline.end for recording in encoded]
     if model.cache and model.cache.refused:
         raise AmrError(f"{model.cache.refused} recordings could not be kept in the cache")

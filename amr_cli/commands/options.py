@@ -28,6 +28,9 @@ NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor keep encod
 Channel = Annotated[
     int | None, Option(min=1, help="Hear one channel, counted from 1, instead of their mean.")
 ]
+Track = Annotated[
+    int | None, Option(min=1, help="Hear this sound track, counted from 1, not the default one.")
+]
 Tagger = Annotated[
     str | None,
     Option(
@@ -60,8 +63,10 @@ Overrides = Annotated[
 ]
 
 
-def selection(start: str | None, end: str | None, channel: int | None) -> Selection:
-    return Selection(parse_time(start or "0"), parse_time(end) if end else None, channel)
+def selection(
+    start: str | None, end: str | None, channel: int | None, track: int | None
+) -> Selection:
+    return Selection(parse_time(start or "0"), parse_time(end) if end else None, channel, track)
 
 
 def check_outputs(paths: Iterable[Path | None], overwrite: bool, inputs: Iterable[Path]) -> None:

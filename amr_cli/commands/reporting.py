@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from amr_cli.audio.pipes import STDIN, is_pipe
 from amr_cli.commands import options
 from amr_cli.output.formats import FOR_ONE_FILE, Format, format_for, render
 from amr_cli.search.results import Results
@@ -78,11 +79,11 @@ def choose_format(form: Format | None, as_json: bool, output: Path | None) -> Fo
 
 def fail_early(files: list[Path]) -> None:
     """A lone bad file should not have to wait for a model to be downloaded."""
-    from amr_cli.audio.reading import STDIN, AudioFile
+    from amr_cli.audio.reading import AudioFile
 
     if files == [STDIN] and sys.stdin.isatty():
         raise AmrError("standard input is a terminal; pipe audio in, or name a file")
-    if len(files) == 1 and files != [STDIN] and not files[0].is_fifo():
+    if len(files) == 1 and not is_pipe(files[0]):
         with AudioFile(files[0]):
             pass
 

@@ -40,6 +40,7 @@ def search(
     start: options.Start = None,
     end: options.End = None,
     channel: options.Channel = None,
+    track: options.Track = None,
     form: options.OutputFormat = None,
     as_json: options.AsJsonLines = False,
     output: options.Output = None,
@@ -58,7 +59,7 @@ def search(
     """Find the moments that match a description. Exits 0 if any, 1 if none, 2 on an error."""
     paths, queries = _split(arguments, query)
     check_queries(queries)
-    selection, files = options.selection(start, end, channel), expand(paths)
+    selection, files = options.selection(start, end, channel, track), expand(paths)
     form = choose_format(form, as_json, output)
     outputs = Outputs(form, output, overwrite, clips, pad, plot, html)
     outputs.check(files)
@@ -69,7 +70,7 @@ def search(
         recordings = model.extractor.recordings(named, selection, "searching")
         most = None if every else top_k
         job = model.plan(queries, top_k=most, min_confidence=min_confidence, decoder=decoder)
-        results = replace(job.run(recordings, named), channel=channel)
+        results = replace(job.run(recordings, named), channel=channel, track=track)
         if results.files:
             outputs.print(results)
             _explain_misses(job, results)

@@ -24,7 +24,8 @@ from amr_cli.support.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+FIRST_CLOCKED_FORMAT = 3
 SUFFIX = ".frames"
 DEFAULT_LIMIT_GB = 20
 ABANDONED_AFTER_SECONDS = 3600
@@ -69,7 +70,10 @@ class FeatureCache:
         )
         frames, levels = np.split(values, [len(values) - header.get("levels", 0)])
         frames, warnings = frames.reshape(-1, header["width"]), tuple(header["warnings"])
-        return Recording("", frames, timeline, warnings, levels if len(levels) else None)
+        counted = header["format_version"] < FIRST_CLOCKED_FORMAT
+        return Recording(
+            "", frames, timeline, warnings, levels if len(levels) else None, counted=counted
+        )
 
     def put(self, key: str, recording: Recording) -> None:
         levels = np.asarray(() if recording.levels is None else recording.levels, "<f2")

@@ -23,6 +23,8 @@ class Recording:
     """A tagger's features, on a time grid of their own."""
     surroundings: "Recording | None" = field(default=None, repr=False)
     """If this is a part of a file: the same, with some of what comes before and after."""
+    counted: bool = field(default=False, repr=False)
+    """From an older cache, in which time was a count of samples and not the file's clock."""
 
     def part(self, start: float, end: float | None) -> "Recording":
         whole = self.timeline

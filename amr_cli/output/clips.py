@@ -30,7 +30,7 @@ def write_clips(results: Results, folder: Path, pad: float, overwrite: bool) -> 
     for file in results.files_with_hits():
         moments = [moment for moment in results.moments if moment.file == file.name]
         spans = [(moment.start - pad, moment.end + pad) for moment in moments]
-        for index, samples, rate in excerpts(file.path, spans):
+        for index, samples, rate in excerpts(file.path, spans, results.track):
             subtype = "PCM_24" if np.abs(samples).max(initial=0) < 1 else "FLOAT"
             encoded = io.BytesIO()
             soundfile.write(encoded, samples, rate, subtype, format="WAV")

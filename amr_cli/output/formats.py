@@ -56,12 +56,14 @@ def _raven(results: Results) -> str:
     from amr_cli.audio.reading import AudioFile, exact_duration
 
     files = sorted(results.files_with_hits(), key=lambda file: file.name)
-    offsets = accumulate((exact_duration(file.path) for file in files[:-1]), initial=0.0)
+    offsets = accumulate(
+        (exact_duration(file.path, results.track) for file in files[:-1]), initial=0.0
+    )
     rows: list[Sequence[object]] = []
     for file, offset in zip(files, offsets, strict=False):
-        with AudioFile(file.path) as audio:
+        with AudioFile(file.path, track=results.track) as audio:
             band = 0.0, audio.sample_rate / 2
-        path = "" if file.name == "-" else one_line(str(file.path.absolute()))
+        path = one_line(str(file.path.absolute())) if isinstance(file.path, Path) else ""
         for moment in _in_time_order(results):
             if moment.file == file.name:
                 times = round(offset + moment.start, 6), round(offset + moment.end, 6)

@@ -85,7 +85,7 @@ def _sounds(results: Results, pad: float) -> dict[Moment, str]:
     for name in dict.fromkeys(moment.file for moment in best):
         moments = [moment for moment in best if moment.file == name]
         spans = [(m.start - pad, min(m.end, m.start + LONGEST_EXCERPT) + pad) for m in moments]
-        for index, samples, rate in excerpts(results.files[name].path, spans):
+        for index, samples, rate in excerpts(results.files[name].path, spans, results.track):
             mono = samples[:, results.channel - 1] if results.channel else samples.mean(1)
             encoded = base64.b64encode(_mp3(mono, rate)).decode()
             sounds[moments[index]] = f"data:audio/mpeg;base64,{encoded}"

@@ -33,7 +33,7 @@ def write_plot(results: Results, path: Path) -> None:
     for file, panel in zip(files, figure.subfigures(len(files), squeeze=False).flat, strict=True):
         ratios = [2.2] + [1] * len(queries)
         top, *rows = panel.subplots(len(ratios), sharex=True, height_ratios=ratios)
-        _draw_spectrogram(top, file, results.channel)
+        _draw_spectrogram(top, file, results)
         for axes, query in zip(rows, queries, strict=True):
             _draw_query(axes, results, file, query)
         short = file.timeline.end - file.timeline.start < 15
@@ -44,8 +44,8 @@ def write_plot(results: Results, path: Path) -> None:
         figure.savefig(scratch, format=path.suffix[1:], dpi=110)
 
 
-def _draw_spectrogram(axes: Axes, file: SearchedFile, channel: int | None) -> None:
-    levels = _spectrogram(file, channel)
+def _draw_spectrogram(axes: Axes, file: SearchedFile, results: Results) -> None:
+    levels = _spectrogram(file, results.channel, results.track)
     extent = file.timeline.start, file.timeline.end, 0, RATE / 2000
     axes.imshow(
         levels, "magma", aspect="auto", origin="lower", extent=extent, vmin=levels.max() - 70
@@ -54,13 +54,13 @@ def _draw_spectrogram(axes: Axes, file: SearchedFile, channel: int | None) -> No
     _title(axes, file.name)
 
 
-def _spectrogram(file: SearchedFile, channel: int | None) -> Floats:
+def _spectrogram(file: SearchedFile, channel: int | None, track: int | None) -> Floats:
     """(frequencies, columns) in decibels, streamed. A column keeps its stretch's peaks."""
     samples = round((file.timeline.end - file.timeline.start) * RATE)
     step = max(samples // COLUMNS, TRANSFORM_SIZE // 2)
     window = np.hanning(TRANSFORM_SIZE).astype(np.float32)
     columns = []
-    with AudioFile(file.path) as audio:
+    with AudioFile(file.path, track=track) as audio:
         blocks = rechunk(audio.mono(RATE, channel, file.timeline.start), step)
         for _, block in zip(range(-(-samples // step)), blocks, strict=False):
             pieces = np.pad(block, (0, -len(block) % TRANSFORM_SIZE)).reshape(-1, TRANSFORM_SIZE)

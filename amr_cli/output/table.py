@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from rich.console import Console, RenderableType
@@ -49,7 +50,7 @@ def _parts(results: Results, query: str, levels: str, width: int) -> Iterator[Re
     yield Text(one_line(query), style="bold")
     for file in results.files_with_hits(query)[:MOST_TIMELINES]:
         line = _timeline(file, results.curves[file.name, query], levels, width)
-        yield line.append(f"  {one_line(file.path.name)}" * several)
+        yield line.append(f"  {one_line(Path(file.name).name)}" * several)
 
     table = Table(box=None, pad_edge=False, header_style="dim")
     for heading in ("#", "start", "end", "length", "confidence"):

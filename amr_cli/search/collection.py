@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from amr_cli.audio.pipes import Source
 from amr_cli.engines.scorer import Scorer
 from amr_cli.features.recording import Recording
 from amr_cli.moments.confidence import Calibration
@@ -31,7 +32,7 @@ class Search:
     near_misses: bool = True
     """Whether to find the best span even where none can be confident."""
 
-    def run(self, recordings: Iterable[Recording], paths: Mapping[str, Path]) -> Results:
+    def run(self, recordings: Iterable[Recording], paths: Mapping[str, Source]) -> Results:
         """`paths` says where a recording of each name can be read again."""
         results = Results([query.name for query in self.queries])
         kept: dict[str, list[Moment]] = defaultdict(list)

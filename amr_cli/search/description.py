@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from pathlib import Path
 
 import numpy as np
 
+from amr_cli.audio.pipes import Source
 from amr_cli.features.recording import Recording
 from amr_cli.moments.moment import Moment
 from amr_cli.query.query import Query
@@ -27,7 +27,7 @@ Parents = Mapping[str, Sequence[str]]
 class Description(Search):
     parents: Parents = field(default_factory=dict)
 
-    def run(self, recordings: Iterable[Recording], paths: Mapping[str, Path]) -> Results:
+    def run(self, recordings: Iterable[Recording], paths: Mapping[str, Source]) -> Results:
         """Its `queries` are the sounds that were heard, the surest first."""
         results = super().run(recordings, paths)
         surest = sorted(results.moments, key=lambda moment: -moment.confidence)

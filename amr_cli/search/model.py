@@ -74,14 +74,18 @@ class Model:
         start: float = 0.0,
         end: float | None = None,
         channel: int | None = None,
+        track: int | None = None,
         sample_rate: int | None = None,
     ) -> Recording:
-        """Encode a file, a file object or an array, or a part in seconds. Channels count from 1."""
+        """Encode a file, a file object or an array, or a part in seconds.
+
+        Channels and sound tracks count from 1.
+        """
         if isinstance(path, str | os.PathLike) and os.path.isdir(path):
             raise AmrError(f"{path}: a folder is many recordings; give it to search instead")
         with as_files([path], sample_rate, self.reads_twice) as files:
             ((name, file),) = files.items()
-            return self.extractor.recording(file, Selection(start, end, channel), name=name)
+            return self.extractor.recording(file, Selection(start, end, channel, track), name=name)
 
     def search(
         self,

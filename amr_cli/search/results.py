@@ -2,8 +2,8 @@
 
 import unicodedata
 from dataclasses import dataclass, field
-from pathlib import Path
 
+from amr_cli.audio.pipes import Source
 from amr_cli.moments.moment import Moment
 from amr_cli.support.arrays import Floats
 from amr_cli.support.timeline import Timeline
@@ -15,7 +15,7 @@ UNPRINTABLE = frozenset({"Cc", "Cs", "Zl", "Zp"})
 @dataclass(frozen=True)
 class SearchedFile:
     name: str
-    path: Path
+    path: Source
     """Where its audio can be read again."""
     timeline: Timeline
 
@@ -32,6 +32,7 @@ class Results:
     """By query, where nothing was found: the best span below the threshold."""
     failures: int = 0
     channel: int | None = None
+    track: int | None = None
 
     def of(self, query: str, file: str | None = None) -> list[Moment]:
         return [m for m in self.moments if m.query == query and file in (None, m.file)]

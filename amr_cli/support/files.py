@@ -1,5 +1,6 @@
 """Reading text, writing atomically, and noticing that a file has changed."""
 
+import errno
 import hashlib
 import os
 import secrets
@@ -13,6 +14,7 @@ import platformdirs
 from amr_cli.support.errors import AmrError
 
 PARTIAL_SUFFIX = ".partial"
+WRITE_FAULTS = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
 
 
 def read_text(path: Path) -> str:
@@ -30,11 +32,24 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that becomes `path` if all goes well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    with naming(path, instead_of=scratch):
+        try:
+            yield scratch
+            os.replace(scratch, path)
+        finally:
+            remove(scratch)
+
+
+@contextmanager
+def naming(path: Path, instead_of: Path | None = None) -> Iterator[None]:
+    """Have a failed write name `path`. The system names no file, or a scratch one."""
     try:
-        yield scratch
-        os.replace(scratch, path)
-    finally:
-        remove(scratch)
+        yield
+    except OSError as error:
+        unnamed = error.filename is None and error.errno in WRITE_FAULTS
+        if unnamed or (instead_of and instead_of.name in str(error.filename)):
+            error.filename = str(path)
+        raise
 
 
 def write_text(path: Path, text: str) -> None:
@@ -64,6 +79,11 @@ def fingerprint(path: Path) -> str:
     status = path.stat()
     # ctime catches an edit whose mtime was put back, as `cp -p` and tag editors do.
     return digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def has_changed(path: Path, state: str) -> bool:
+    """Since it had the fingerprint `state`."""
+    return not os.path.isfile(path) or fingerprint(path) != state
 
 
 def checksum(path: Path) -> str:

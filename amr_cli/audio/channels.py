@@ -1,0 +1,27 @@
+"""From several channels to one."""
+
+import numpy as np
+
+from amr_cli.support.arrays import Floats
+
+CANCELLED_SHARE = 0.05
+"""Of the energy that unrelated channels would leave in their mean."""
+SHORTEST_BLOCK = 1000
+
+
+def mean(block: Floats) -> Floats:
+    # A product, because NumPy is slow at reducing along a short axis.
+    mixed: Floats = block @ np.full(block.shape[1], 1 / block.shape[1], dtype=np.float32)
+    return mixed
+
+
+def cancels(block: Floats) -> bool:
+    """Whether the mean of (samples, channels) loses the sound, as when one lead is reversed."""
+    samples, channels = block.shape
+    if channels == 1 or samples < SHORTEST_BLOCK:
+        return False
+    # Without each channel's offset, which is no sound.
+    centred = block - block[0]
+    centred -= mean(centred.T)
+    summed = mean(centred) * channels
+    return bool(summed @ summed < CANCELLED_SHARE * np.vdot(centred, centred))

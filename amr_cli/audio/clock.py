@@ -1,0 +1,126 @@
+"""Putting decoded frames where a player shows them, by the time stamps that FFmpeg gives.
+
+FFmpeg's `aresample=async=1` does the like, but holds a whole gap in memory and throws away all
+that follows a clock that starts again.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import av
+
+from amr_cli.support.timeline import clock
+
+TOLERANCE = 0.15
+"""Seconds by which the stamps of an unharmed file may be off, by codec delay and rounding."""
+LONGEST_GAP = 3600
+LONGEST_OVERLAP = 1.0
+FRAMES_TO_BELIEVE_A_JUMP = 50
+
+Stamped = tuple[float | None, av.AudioFrame]
+"""A frame, with the second at which the file says that it starts, if it says."""
+
+
+class Clock:
+    def __init__(self) -> None:
+        self.position = 0.0
+        """Seconds of the recording that have gone by."""
+        self._gaps = _Tally()
+        self._overlaps = _Tally()
+        self._jumps = _Tally()
+
+    def place(
+        self, frames: Iterable[Stamped], zero: float | None, may_restart: bool
+    ) -> Iterator[av.AudioFrame]:
+        """Frames that follow one another with no gap. `zero` is the stamp of a player's 0:00."""
+        upcoming, held = iter(frames), deque[Stamped]()
+        longest_overlap = 2 * TOLERANCE if may_restart else LONGEST_OVERLAP
+        began = self.position
+        while item := held.popleft() if held else next(upcoming, None):
+            stamp, frame = item
+            lead = 0.0
+            if stamp is not None:
+                zero = stamp - self.position if zero is None else zero
+                lead = stamp - zero - self.position
+            if zero is not None and abs(lead) > TOLERANCE:
+                held.extend(islice(upcoming, FRAMES_TO_BELIEVE_A_JUMP - len(held)))
+                if _comes_back(held, zero + self.position + seconds_of(frame)):
+                    pass
+                elif not -longest_overlap <= lead <= LONGEST_GAP:
+                    if lead > 0 or not may_restart:
+                        self._jumps.add(self.position, lead)
+                    zero += lead
+                elif lead > 0:
+                    if self.position > began:  # Sound that starts after the picture lacks nothing.
+                        self._gaps.add(self.position, lead)
+                    yield from self._counted(silence(frame, lead))
+                elif -lead >= seconds_of(frame):
+                    self._overlaps.add(self.position, seconds_of(frame))
+                    continue
+            self.position += seconds_of(frame)
+            yield frame
+
+    @property
+    def warnings(self) -> Iterator[str]:
+        if gaps := self._gaps:
+            yield f"{gaps.total:.1f} s are missing or damaged {gaps}, and count as silence"
+        if (overlaps := self._overlaps).total > LONGEST_OVERLAP:
+            yield f"{overlaps.total:.1f} s overlap other sound {overlaps}, and were not heard"
+        if jumps := self._jumps:
+            way = "ahead" if jumps.first_size > 0 else "back"
+            yield (
+                f"its clock jumps {way} by {clock(abs(jumps.first_size))} {jumps}; later times "
+                "run on without the jump, so a player may show others"
+            )
+
+    def _counted(self, frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+        for frame in frames:
+            self.position += seconds_of(frame)
+            yield frame
+
+
+class _Tally:
+    """Faults of one kind, which get one warning however many they are."""
+
+    def __init__(self) -> None:
+        self.count, self.total, self.first_at, self.first_size = 0, 0.0, 0.0, 0.0
+
+    def add(self, position: float, seconds: float) -> None:
+        if not self.count:
+            self.first_at, self.first_size = position, seconds
+        self.count += 1
+        self.total += seconds
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __str__(self) -> str:
+        others = {1: "", 2: " and in 1 later place"}.get(
+            self.count, f" and in {self.count - 1} later places"
+        )
+        return f"at {clock(self.first_at)}{others}"
+
+
+def _comes_back(frames: Iterable[Stamped], expected: float) -> bool:
+    """Whether a later stamp is on time, which shows that the jump was only a stray stamp."""
+    for stamp, frame in frames:
+        if stamp is not None and abs(stamp - expected) <= TOLERANCE:
+            return True
+        expected += seconds_of(frame)
+    return False
+
+
+def seconds_of(frame: av.AudioFrame) -> float:
+    return frame.samples / frame.sample_rate
+
+
+def silence(like: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:
+    """A second at a time, so that a long gap takes no memory."""
+    level = b"\x80" if like.format.name.startswith("u8") else b"\0"
+    for left in range(round(seconds * like.sample_rate), 0, -like.sample_rate):
+        frame = av.AudioFrame(like.format, like.layout, min(left, like.sample_rate))
+        frame.sample_rate = like.sample_rate
+        for plane in frame.planes:
+            plane.update(level * plane.buffer_size)
+        yield frame
