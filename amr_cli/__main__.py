@@ -1,15 +1,16 @@
 """The entry point of `amr`."""
 
-import io
 import sys
 
 INTERRUPTED = 130
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        from amr_cli.support.streams import take_over_streams
+
+        take_over_streams()
+
         from amr_cli.commands.main import run
 
         sys.exit(run(sys.argv[1:]))

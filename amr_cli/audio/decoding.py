@@ -131,9 +131,7 @@ class Decoder:
             try:
                 frames = packet.decode()
             except av.FFmpegError:
-                self.warn(DAMAGED)
-                if form in CLOCKLESS_FORMATS:
-                    self._lose_time()
+                self._damaged(form)
                 lost = float((packet.duration or 0) * packet.time_base)
                 if last and 1e-3 < lost <= LONGEST_PACKET:
                     yield from ((None, frame) for frame in silence(last, lost))
@@ -152,16 +150,17 @@ class Decoder:
         self, container: InputContainer, stream: av.AudioStream
     ) -> Iterator["av.Packet[av.AudioStream]"]:
         """After bytes that make no sense, asking again has FFmpeg look for the next packet."""
-        failures, reason = 0, ""
+        form, failures, reason = container.format.name, 0, ""
+        next_byte = None
         while failures < MOST_FAILED_READS:
             try:
                 for packet in container.demux(stream):
-                    if packet.size:
-                        if failures or packet.is_corrupt:
-                            self.warn(DAMAGED)
-                            if container.format.name in CLOCKLESS_FORMATS:
-                                self._lose_time()
+                    # The reader of raw AAC skips such bytes without an error.
+                    skipped = form == "aac" and next_byte not in (None, packet.pos)
+                    if packet.size and (failures or skipped):
+                        self._damaged(form)
                         failures = 0
+                    next_byte = None if packet.pos is None else packet.pos + packet.size
                     yield packet
                 break
             except av.FFmpegError as error:
@@ -171,6 +170,11 @@ class Decoder:
         if failures:
             where = clock(self.clock.position)
             self.warn(f"unreadable after {where} ({reason}); using what is before")
+            self._lose_time()
+
+    def _damaged(self, form: str) -> None:
+        self.warn(DAMAGED)
+        if form in CLOCKLESS_FORMATS:
             self._lose_time()
 
     def _lose_time(self) -> None:

@@ -1,18 +1,73 @@
-"""Finding the recordings in a folder."""
+"""Finding the recordings in a folder, and saying what was passed over."""
 
+import logging
 import os
+import stat
+from collections import Counter, deque
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from amr_cli.support.errors import AmrError
 
+log = logging.getLogger(__name__)
+
 EXTENSIONS = frozenset(
     f".{extension}"
     for extension in """
-    3gp aac ac3 aif aifc aiff amr ape au avi bwf caf flac m4a m4b m4v mka mkv mov mp2 mp3 mp4
-    mpeg mpg oga ogg opus rf64 w64 wav wave webm wma wmv wv
+    3g2 3ga 3gp 3gpp aac ac3 adts aif aifc aiff amr ape asf au avi awb bwf caf dff dsf dss dts dv
+    eac3 ec3 f4a f4v flac flv gsm m2t m2ts m4a m4b m4r m4v mka mkv mlp mov mp1 mp2 mp3 mp4 mpa mpc
+    mpeg mpg mpga mts mxf oga ogg ogv oma opus qt qta ra rf64 rm rmvb shn snd sph spx tak thd ts tta
+    vob voc w64 wav wave weba webm wma wmv wtv wv
     """.split()  # noqa: SIM905
 )
+MOST_KINDS = 8
+
+
+@dataclass
+class Listing:
+    files: list[Path] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """What may hold a recording but cannot be read, a line each."""
+    passed_over: Counter[str] = field(default_factory=Counter)
+    """By extension, or by what it is."""
+
+    def close(self, failed: Iterable[str] = ()) -> None:
+        """Say how much was passed over. `failed` names the files that gave no audio."""
+        kinds = self.passed_over + Counter(_kind(Path(name)) for name in failed)
+        counts = [f"{count} {kind}" for kind, count in kinds.most_common(MOST_KINDS)]
+        if len(kinds) > MOST_KINDS:
+            counts.append(f"{sum(count for _, count in kinds.most_common()[MOST_KINDS:])} others")
+        if kinds:
+            log.info("passed over %d: %s", kinds.total(), ", ".join(counts))
+
+
+def survey(paths: Iterable[Path]) -> Listing:
+    """Files as they are, and folders as their recordings, each once. Faults are logged."""
+    listing = Listing()
+    files: dict[str, Path] = {}
+    for path in paths:
+        found = _Walk(path, EXTENSIONS).listing if os.path.isdir(path) else Listing([path])
+        if not found.files and not found.faults:
+            others = ", ".join(kind for kind, _ in found.passed_over.most_common(MOST_KINDS))
+            found.faults.append(
+                f"{path}: no audio files in this folder" + f", only {others}" * bool(others)
+            )
+        listing.faults += found.faults
+        listing.passed_over += found.passed_over
+        for file in found.files:
+            files.setdefault(os.path.realpath(file), file)
+    listing.files = list(files.values())
+    last = listing.faults.pop() if listing.faults and not files else None
+    for fault in listing.faults:
+        log.error("%s", fault)
+    if last:
+        raise AmrError(last)
+    return listing
+
+
+def expand(paths: Iterable[Path]) -> list[Path]:
+    return survey(paths).files
 
 
 def audio_files(folder: Path) -> list[Path]:
@@ -20,25 +75,79 @@ def audio_files(folder: Path) -> list[Path]:
 
 
 def files_under(folder: Path, extensions: Collection[str]) -> list[Path]:
-    """In name order, at any depth and in any letter case. Hidden ones are passed over."""
-
-    def fail(error: OSError) -> None:
-        raise AmrError(f"{error.filename}: {error.strerror}")
-
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in extensions)
+    """All of them or an error, for work that must not go ahead on a part."""
+    listing = _Walk(folder, extensions).listing
+    if listing.faults:
+        raise AmrError(listing.faults[0])
+    return listing.files
 
 
-def expand(paths: Iterable[Path]) -> list[Path]:
-    """Files as they are, and folders as their recordings, each once."""
-    files: dict[Path, Path] = {}
-    for path in paths:
-        found = audio_files(path) if path.is_dir() else [path]
-        if not found:
-            raise AmrError(f"{path}: no audio files in this folder")
-        for file in found:
-            files.setdefault(file.resolve(), file)
-    return list(files.values())
+class _Walk:
+    """In name order, at any depth, through links and in any letter case. Not what is hidden."""
+
+    def __init__(self, root: Path, extensions: Collection[str]) -> None:
+        self.listing = Listing()
+        self._root, self._extensions = root, extensions
+        self._folders = deque([root])
+        seen: set[str] = set()
+        while self._folders:
+            folder = self._folders.popleft()
+            if (real := os.path.realpath(folder)) in seen:
+                continue
+            seen.add(real)
+            try:
+                entries = sorted(folder.iterdir())
+            except OSError as error:
+                self._fail(folder, error, "unreadable folder")
+            else:
+                for path in entries:
+                    self._take(path)
+        self.listing.files.sort()
+
+    def _take(self, path: Path) -> None:
+        wanted = path.suffix.lower() in self._extensions
+        if path.name.startswith("."):
+            # macOS leaves a ._NAME beside each file on a card, which holds no sound.
+            if os.path.isdir(path) or (wanted and not path.name.startswith("._")):
+                self.listing.passed_over["hidden"] += 1
+            return
+        try:
+            mode = path.stat().st_mode
+        except OSError as error:
+            if wanted or not os.path.islink(path):
+                self._fail(path, error, _kind(path))
+            else:
+                self._pass_over(path, f"its link is broken ({error.strerror})", "broken link")
+            return
+        if stat.S_ISDIR(mode):
+            self._enter(path)
+        elif not wanted:
+            self.listing.passed_over[_kind(path)] += 1
+        elif stat.S_ISREG(mode):
+            self.listing.files.append(path)
+        else:
+            self._pass_over(path, "it is a pipe or a device; name it to have it read", _kind(path))
+
+    def _enter(self, folder: Path) -> None:
+        if not folder.is_symlink():
+            self._folders.appendleft(folder)
+        elif any(
+            inside.resolve().is_relative_to(folder.resolve())
+            for inside in (folder.parent, self._root)
+        ):
+            self._pass_over(folder, "it links to a folder that holds it", "link loop")
+        else:
+            # Last, so that a folder which is also reached without a link keeps its own name.
+            self._folders.append(folder)
+
+    def _pass_over(self, path: Path, reason: str, kind: str) -> None:
+        log.warning("passing over %s: %s", path, reason)
+        self.listing.passed_over[kind] += 1
+
+    def _fail(self, path: Path, error: OSError, kind: str) -> None:
+        self.listing.faults.append(f"{path}: {error.strerror}")
+        self.listing.passed_over[kind] += 1
+
+
+def _kind(path: Path) -> str:
+    return path.suffix.lower() or "with no extension"

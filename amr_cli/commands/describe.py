@@ -1,17 +1,17 @@
 """`amr describe`."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from amr_cli.audio.discovery import expand
-from amr_cli.audio.inputs import as_files
 from amr_cli.commands import options
-from amr_cli.commands.reporting import Outputs, choose_format, exit_status, fail_early
+from amr_cli.commands.reporting import Outputs, choose_format
+from amr_cli.commands.searching import Run
+from amr_cli.search.collection import Search
 from amr_cli.search.model import Model
+from amr_cli.search.results import Results
 from amr_cli.store.catalogue import DEFAULT_MODEL
 
 log = logging.getLogger(__name__)
@@ -42,19 +42,13 @@ def describe(
     no_cache: options.NoCache = False,
 ) -> None:
     """List the sounds that are heard, and when. Exits 0 if any, 1 if none, 2 on an error."""
-    selection, files = options.selection(start, end, channel, track), expand(paths)
-    outputs = Outputs(choose_format(form, as_json, output), output, overwrite, clips, pad)
-    outputs.check(files)
-    fail_early(files)
-
+    form = choose_format(form, as_json, output)
+    outputs = Outputs(form, output, overwrite, clips, pad, by_sound=True)
+    run = Run.checked(paths, options.selection(start, end, channel, track), outputs)
     model = Model(model_name, device=device, engine=engine, cache=not no_cache, tagger=tagger)
-    with as_files(files, read_twice=outputs.reread_audio or model.reads_twice) as named:
-        recordings = model.extractor.recordings(named, selection, "describing")
-        job = model.plan_description(min_confidence)
-        results = replace(job.run(recordings, named), channel=channel, track=track)
-        if results.files:
-            outputs.print(results, by_sound=True)
-            if not results.moments:
-                log.info("no known sound was heard (--min-confidence is %g)", job.min_confidence)
-            outputs.write_extras(results)
-    raise Exit(exit_status(results))
+    raise Exit(run.carry_out(model, model.plan_description(min_confidence), "describing", _explain))
+
+
+def _explain(job: Search, results: Results) -> None:
+    if not results.moments:
+        log.info("no known sound was heard (--min-confidence is %g)", job.min_confidence)

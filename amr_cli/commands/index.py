@@ -1,6 +1,7 @@
 """`amr index`."""
 
 import logging
+import os
 import re
 import zlib
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from amr_cli.audio.discovery import expand
+from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
 from amr_cli.features.extraction import Selection
 from amr_cli.search.model import Model
@@ -37,20 +38,22 @@ def index(
         raise AmrError(f"--shard {shard}: write I/N with I from 1 to N, as in 3/8")
     if Path("-") in paths:
         raise AmrError("standard input cannot be indexed; save it to a file")
+    listing = survey(paths)
     # By a hash of the path, so that jobs agree even if files arrive between their starts.
     files = {
         str(path): path
-        for path in expand(paths)
-        if zlib.crc32(bytes(path.resolve())) % int(match[2]) == int(match[1]) - 1
+        for path in listing.files
+        if zlib.crc32(os.fsencode(os.path.realpath(path))) % int(match[2]) == int(match[1]) - 1
     }
     model = Model(model_name, device=device, engine=engine, tagger=tagger)
     encoded = model.extractor.recordings(files, Selection(channel=channel, track=track), "indexing")
-    durations = [recording.timeline.end for recording in encoded]
+    durations = {recording.name: recording.timeline.end for recording in encoded}
     if model.cache and model.cache.refused:
         raise AmrError(f"{model.cache.refused} recordings could not be kept in the cache")
-    log.info("indexed %d files, %s of audio", len(durations), clock(sum(durations), 0))
+    log.info("indexed %d files, %s of audio", len(durations), clock(sum(durations.values()), 0))
     if model.cache and model.cache.evicted:
         log.warning(
             "%d older entries made room; raise AMR_CACHE_GB to keep all", model.cache.evicted
         )
-    raise Exit(2 if len(durations) < len(files) else 0)
+    listing.close(failed=[name for name in files if name not in durations])
+    raise Exit(2 if len(durations) < len(files) or listing.faults else 0)

@@ -6,12 +6,13 @@ from typing import Annotated
 
 from typer import Option
 
+from amr_cli.audio.pipes import STDIN
 from amr_cli.datasets.public import DatasetName
 from amr_cli.engines.runtime import Engine
 from amr_cli.features.extraction import Selection
 from amr_cli.output.formats import Format
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import require_absent
+from amr_cli.support.files import identity, require_absent
 from amr_cli.support.timeline import parse_time
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -72,9 +73,12 @@ def selection(
 def check_outputs(paths: Iterable[Path | None], overwrite: bool, inputs: Iterable[Path]) -> None:
     """Refuse before the work, not after it."""
     targets = [path for path in paths if path]
-    resolved = {path.resolve() for path in targets}
-    if len(resolved) < len(targets) or (targets and resolved & {p.resolve() for p in inputs}):
-        raise AmrError("an output has the same name as an input or another output")
+    identities = {identity(path) for path in targets}
+    read = (identity(0 if path == STDIN else path) for path in inputs)
+    if len(identities) < len(targets) or (targets and not identities.isdisjoint(read)):
+        raise AmrError(
+            "an output has the same name as an input or another output, or is the same file"
+        )
     for path in targets:
         if path.exists() and not path.is_file():
             raise AmrError(f"{path}: not a plain file; give a file's name")

@@ -1,16 +1,18 @@
-"""What `search` and `describe` share: checks before the work, and where its results go."""
+"""Where the results of `search` and `describe` go."""
 
-import os
+import logging
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from amr_cli.audio.pipes import STDIN, is_pipe
+from amr_cli.audio.discovery import EXTENSIONS
 from amr_cli.commands import options
 from amr_cli.output.formats import FOR_ONE_FILE, Format, format_for, render
 from amr_cli.search.results import Results
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import write_text
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Outputs:
     pad: float = 0.0
     plot: Path | None = None
     html: Path | None = None
+    by_sound: bool = False
+    """Gives a table one line for each query, not one for each moment."""
 
     @property
     def reread_audio(self) -> bool:
@@ -34,25 +38,26 @@ class Outputs:
             )
         options.check_picture(self.plot)
         options.check_outputs([self.path, self.plot, self.html], self.overwrite, files)
+        # A recording that comes through a pipe cannot be told by its name.
+        for path in filter(None, [self.path, self.html]):
+            if path.suffix.lower() in EXTENSIONS and path.exists():
+                raise AmrError(
+                    f"{path}: is a recording, which text never replaces; choose another name"
+                )
 
-    def print(self, results: Results, by_sound: bool = False) -> None:
-        """`by_sound` gives a table one line for each query, not one for each moment."""
+    def print(self, results: Results) -> None:
         if self.path:
-            write_text(self.path, render(results, self.form, by_sound))
+            write_text(self.path, render(results, self.form, self.by_sound))
         elif self.form == "table" and sys.stdout.isatty():
             from rich.console import Console
 
             from amr_cli.output.table import show
 
-            show(results, Console(), by_sound)
+            show(results, Console(), self.by_sound)
         else:
-            text = render(results, self.form, by_sound)
-            try:
-                sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
-                sys.stdout.flush()
-            except BrokenPipeError:
-                # The reader has had enough, as with `| head`. Python flushes again at exit.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            text = render(results, self.form, self.by_sound)
+            sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+            sys.stdout.flush()
 
     def write_extras(self, results: Results) -> None:
         if self.plot:
@@ -72,22 +77,13 @@ class Outputs:
 def choose_format(form: Format | None, as_json: bool, output: Path | None) -> Format:
     if as_json and form not in (None, "jsonl"):
         raise AmrError(f"--json and --format {form} disagree; give one")
-    if as_json:
-        return "jsonl"
-    return form or (format_for(output) if output else "table" if sys.stdout.isatty() else "jsonl")
-
-
-def fail_early(files: list[Path]) -> None:
-    """A lone bad file should not have to wait for a model to be downloaded."""
-    from amr_cli.audio.reading import AudioFile
-
-    if files == [STDIN] and sys.stdin.isatty():
-        raise AmrError("standard input is a terminal; pipe audio in, or name a file")
-    if len(files) == 1 and not is_pipe(files[0]):
-        with AudioFile(files[0]):
-            pass
-
-
-def exit_status(results: Results) -> int:
-    """As grep's."""
-    return 2 if results.failures else 0 if results.moments else 1
+    if as_json or form:
+        return form or "jsonl"
+    if output is None:
+        return "table" if sys.stdout.isatty() else "jsonl"
+    if (form := format_for(output)) is None and output.suffix:
+        log.warning(
+            "%s: no format goes by %s, so it will hold JSON Lines; --format chooses another",
+            *(output, output.suffix),
+        )
+    return form or "jsonl"

@@ -2,16 +2,15 @@
 
 import logging
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from amr_cli.audio.discovery import EXTENSIONS, expand
-from amr_cli.audio.inputs import as_files
+from amr_cli.audio.discovery import EXTENSIONS
 from amr_cli.commands import options
-from amr_cli.commands.reporting import Outputs, choose_format, exit_status, fail_early
+from amr_cli.commands.reporting import Outputs, choose_format
+from amr_cli.commands.searching import Run
 from amr_cli.moments.decoders import Decoder
 from amr_cli.query.query import check_queries
 from amr_cli.search.collection import Search
@@ -59,23 +58,14 @@ def search(
     """Find the moments that match a description. Exits 0 if any, 1 if none, 2 on an error."""
     paths, queries = _split(arguments, query)
     check_queries(queries)
-    selection, files = options.selection(start, end, channel, track), expand(paths)
-    form = choose_format(form, as_json, output)
-    outputs = Outputs(form, output, overwrite, clips, pad, plot, html)
-    outputs.check(files)
-    fail_early(files)
-
+    outputs = Outputs(
+        choose_format(form, as_json, output), output, overwrite, clips, pad, plot, html
+    )
+    run = Run.checked(paths, options.selection(start, end, channel, track), outputs)
     model = Model(model_name, device=device, engine=engine, cache=not no_cache, tagger=tagger)
-    with as_files(files, read_twice=outputs.reread_audio or model.reads_twice) as named:
-        recordings = model.extractor.recordings(named, selection, "searching")
-        most = None if every else top_k
-        job = model.plan(queries, top_k=most, min_confidence=min_confidence, decoder=decoder)
-        results = replace(job.run(recordings, named), channel=channel, track=track)
-        if results.files:
-            outputs.print(results)
-            _explain_misses(job, results)
-            outputs.write_extras(results)
-    raise Exit(exit_status(results))
+    most = None if every else top_k
+    job = model.plan(queries, top_k=most, min_confidence=min_confidence, decoder=decoder)
+    raise Exit(run.carry_out(model, job, "searching", _explain))
 
 
 def _split(arguments: list[str], queries: list[str] | None) -> tuple[list[Path], list[str]]:
@@ -90,7 +80,7 @@ def _split(arguments: list[str], queries: list[str] | None) -> tuple[list[Path],
     return [Path(argument) for argument in arguments], list(dict.fromkeys(queries))
 
 
-def _explain_misses(job: Search, results: Results) -> None:
+def _explain(job: Search, results: Results) -> None:
     # A query that cannot be answered has had its line already.
     for query in (asked.name for asked in job.queries if asked.answerable):
         if miss := results.near_misses.get(query):
@@ -103,3 +93,8 @@ def _explain_misses(job: Search, results: Results) -> None:
             )
         elif not results.of(query):
             log.info('nothing found for "%s"', query)
+        elif hidden := results.hidden.get(query):
+            log.info(
+                '%d more confident %s of "%s" not shown (-k is %d); --all shows every one',
+                *(hidden, "moment" if hidden == 1 else "moments", query, job.top_k),
+            )

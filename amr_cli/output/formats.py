@@ -15,7 +15,13 @@ from amr_cli.search.results import Results, one_line
 
 Format = Literal["table", "jsonl", "csv", "audacity", "raven", "vtt", "srt"]
 
-BY_EXTENSION: dict[str, Format] = {".csv": "csv", ".vtt": "vtt", ".srt": "srt", ".txt": "audacity"}
+BY_EXTENSION: dict[str, Format] = {
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    ".csv": "csv",
+    ".vtt": "vtt",
+    ".srt": "srt",
+    ".txt": "audacity",
+}
 FOR_ONE_FILE = frozenset({"audacity", "vtt", "srt"})
 RAVEN_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"),
@@ -24,10 +30,10 @@ RAVEN_COLUMNS = (
 )
 
 
-def format_for(path: Path) -> Format:
+def format_for(path: Path) -> Format | None:
     if path.name.lower().endswith(".selections.txt"):
         return "raven"
-    return BY_EXTENSION.get(path.suffix.lower(), "jsonl")
+    return BY_EXTENSION.get(path.suffix.lower())
 
 
 def render(results: Results, form: Format, by_sound: bool = False) -> str:

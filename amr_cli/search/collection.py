@@ -30,7 +30,8 @@ class Search:
     top_k: int | None
     min_confidence: float
     near_misses: bool = True
-    """Whether to find the best span even where none can be confident."""
+    """Whether to find what is left out: the best span where none is confident, and how many
+    confident ones lie past `top_k`."""
 
     def run(self, recordings: Iterable[Recording], paths: Mapping[str, Source]) -> Results:
         """`paths` says where a recording of each name can be read again."""
@@ -49,7 +50,9 @@ class Search:
             # Scores are the decoder's own within a file; only confidence compares across files.
             if len(results.files) > 1:
                 kept[name].sort(key=lambda moment: -moment.confidence)
-            results.moments += best(kept[name], self.top_k)
+            shown = best(kept[name], self.top_k)
+            results.moments += shown
+            results.hidden[name] = max(results.hidden[name] - self._count_confident(shown), 0)
             if kept[name]:
                 results.near_misses.pop(name, None)
         return results
@@ -69,6 +72,10 @@ class Search:
         candidates = answered.candidates(self.decoding, self.top_k)
         found = candidates.moments(recording.name, query.name, self.calibration)
         kept = confident(found, self.min_confidence)
+        if self.near_misses and self.top_k is not None and self._count_confident(found):
+            every = answered.candidates(self.decoding, None)
+            moments = every.moments(recording.name, query.name, self.calibration)
+            results.hidden[query.name] += self._count_confident(moments)  # Less those shown, later.
         if found:
             rivals = [results.near_misses.get(query.name, found[0]), *found]
             results.near_misses[query.name] = max(rivals, key=lambda moment: moment.confidence)
@@ -78,3 +85,6 @@ class Search:
             curve = peaks(presence, min(len(presence), CURVE_STEPS))
             results.curves[recording.name, query.name] = curve.astype(np.float32)
         return kept
+
+    def _count_confident(self, moments: Iterable[Moment]) -> int:
+        return len(confident(moments, self.min_confidence or self.calibration.min_confidence))

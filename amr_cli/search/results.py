@@ -1,6 +1,7 @@
 """A finished search, with all that its outputs need."""
 
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass, field
 
 from amr_cli.audio.pipes import Source
@@ -30,6 +31,8 @@ class Results:
     """By file and query: the chance of the sound at even steps along the file's timeline."""
     near_misses: dict[str, Moment] = field(default_factory=dict)
     """By query, where nothing was found: the best span below the threshold."""
+    hidden: Counter[str] = field(default_factory=Counter)
+    """By query: how many confident moments `top_k` left out."""
     failures: int = 0
     channel: int | None = None
     track: int | None = None

@@ -70,6 +70,15 @@ def require_absent(path: Path, remedy: str = "choose another name") -> None:
         raise AmrError(f"{path}: already exists; {remedy}")
 
 
+def identity(file: Path | int) -> object:
+    """Equal for a file's every name, link and descriptor, whether it exists yet or not."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return os.path.realpath(str(file))
+    return status.st_dev, status.st_ino
+
+
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 

@@ -1,0 +1,47 @@
+"""Standard output and error, which may be closed, full or no longer read."""
+
+import io
+import os
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+STDOUT, STDERR = 1, 2
+
+
+class _Messages(io.FileIO):
+    """A message that cannot be shown is no reason to lose the results."""
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        with suppress(OSError):
+            super().write(data)
+        return memoryview(data).nbytes
+
+
+class _Results(io.FileIO):
+    def write(self, data: "ReadableBuffer", /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            # Python flushes again at exit, and would fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), STDOUT)
+            if isinstance(error, BrokenPipeError):  # The reader has had enough, as with `| head`.
+                return memoryview(data).nbytes
+            error.filename = "standard output"
+            raise
+
+
+def take_over_streams() -> None:
+    # The next file to be opened would take a closed stream's number, and with it its text.
+    # These stand-ins can't be written, as the closed stream could not.
+    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= STDERR:
+        pass
+    os.close(descriptor)
+    encoding = sys.stdout.encoding if sys.stdout else None
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(io.BufferedWriter(raw), encoding, "backslashreplace", line_buffering=True)
+        for raw in (_Results(STDOUT, "w", closefd=False), _Messages(STDERR, "w", closefd=False))
+    )
