@@ -1,21 +1,27 @@
 import errno
+import hashlib
 import os
 import resource
+import shutil
 import subprocess
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import command, is_the_bark, noise, write_wav
+import soundfile
+from conftest import RATE, command, is_the_bark, noise, write_wav
 
 from amr_cli import Recording
+from amr_cli.commands.reporting import Outputs
 from amr_cli.encoders import specs
 from amr_cli.encoders.specs import AudioSpec
+from amr_cli.engines.onnx_parts import OnnxAudioEncoder
 from amr_cli.engines.prepared import NetworkPart
 from amr_cli.features.cache import FeatureCache
 from amr_cli.features.extraction import Extractor, Selection
 from amr_cli.store.catalogue import locate
+from amr_cli.support.files import fingerprint
 from amr_cli.support.timeline import Timeline
 
 
@@ -69,6 +75,57 @@ def test_the_key_holds_the_settings_the_revision_and_the_graph_version(monkeypat
     keys = {released.model_copy(update=change).identity() for change in ({}, *changes)}
     monkeypatch.setattr(specs, "GRAPH_VERSION", 2)
     assert len(keys | {released.identity()}) == 5
+
+
+def store_as_before_the_clock(extractor, path, seconds):
+    """An entry of format 2, whose frames are all ones, under the key that it had then."""
+    whole = "Selection(start=0, end=None, channel=None)"
+    parts = f"({fingerprint(path)!r}, {extractor.encoder.identity!r}, {whole})"
+    recording = Recording("", np.ones((round(seconds * 5), 4), "f2"), Timeline(5, seconds))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("amr_cli.features.cache.FORMAT_VERSION", 2)
+        extractor.cache.put(hashlib.sha256(parts.encode()).hexdigest()[:32], recording)
+
+
+@pytest.mark.parametrize(
+    ("name", "counted", "reused"),
+    [("a.wav", 8, True), ("a.flac", 8, True), ("a.flac", 6, False), ("a.ogg", 8, False)],
+)
+def test_older_frames_are_reused_only_if_they_must_be_right(
+    extractor, tmp_path, name, counted, reused
+):
+    soundfile.write(tmp_path / name, noise(8), RATE)
+    store_as_before_the_clock(extractor, tmp_path / name, counted)
+    for _ in range(2):
+        recording = extractor.recording(tmp_path / name, Selection())
+        assert (recording.frames == 1).all() == reused and recording.timeline.end == 8
+    assert extractor.encoder.calls == (not reused)
+
+
+def test_older_frames_of_channels_that_cancel_get_the_warning(extractor, tmp_path):
+    path = write_wav(tmp_path / "a.wav", np.column_stack([noise(8), -noise(8)]))
+    store_as_before_the_clock(extractor, path, 8)
+    for _ in range(2):
+        assert "--channel" in extractor.recording(path, Selection()).warnings[0]
+    assert extractor.encoder.calls == 0
+
+
+def test_a_file_that_changes_is_reported_and_not_cached(amr, fresh_cache, wav, monkeypatch):
+    encode = OnnxAudioEncoder.encode
+
+    def encode_while_it_grows(self, window):
+        write_wav(wav, noise(9))
+        return encode(self, window)
+
+    monkeypatch.setattr(OnnxAudioEncoder, "encode", encode_while_it_grows)
+    assert amr("search", wav, "dog barking").err.count("changed during the run") == 1
+    assert not entries(fresh_cache)
+
+
+def test_a_file_that_changes_before_its_clips_are_cut(amr, model, dog, tmp_path, monkeypatch):
+    path = Path(shutil.copyfile(dog, tmp_path / "a.wav"))
+    monkeypatch.setattr(Outputs, "print", lambda *_: write_wav(path, noise(21)))
+    assert "a.wav: the file changed" in amr("describe", path, "--clips", tmp_path / "clips").err
 
 
 def test_cached_recordings_hold_no_file_open(extractor, wav):

@@ -4,6 +4,7 @@ import pytest
 from conftest import noise, write_jsonl, write_wav
 
 from amr_cli import AmrError
+from amr_cli.datasets import label_files
 from amr_cli.datasets.annotations import Repairs, read_annotations, repair
 from amr_cli.datasets.clips import hold_out, read_clips
 from amr_cli.datasets.label_files import read_label_folder
@@ -33,6 +34,23 @@ LABEL_FILES = {
     ),
     "meta.tsv": (
         "filename\tonset\toffset\tevent_label\nx/a.wav\t1.5\t3\tdog bark\na.wav\t7\t7\tclick\n"
+    ),
+    "a.BirdNET.selection.table.txt": (
+        "Begin Time (s)\tEnd Time (s)\tCommon Name\tSpecies Code\tBegin Path\tFile Offset (s)\n"
+        "21.5\t23\tdog bark\tdog\tD:\\cards\\a.wav\t1.5\n27\t27\tclick\tclk\tD:\\cards\\a.wav\t7\n"
+        "20\t23\tnocall\tnocall\tD:\\cards\\a.wav\t0\n"
+    ),
+    "BirdNET_CombinedTable.csv": (
+        "Start (s)\tEnd (s)\tScientific name\tCommon name\tConfidence\tFile\n"
+        "1.5\t3\tCanis\tdog bark\t0.9\t/data/a.wav\n7\t7\tClick\tclick\t0.8\t/data/a.wav\n"
+    ),
+    "a.BirdNET.results.r.csv": (
+        "filepath\tstart\tend\tcommon_name\na.wav\t1.5\t3\tdog bark\na.wav\t7\t7\tclick\n"
+    ),
+    "a.BirdNET.results.txt": "1.5\t3\tdog bark\t0.9100\n7\t7\tclick\t0.8000\n",
+    "no-header.tsv": "a.wav\t1.5\t3\tdog bark\na.wav\t7\t7\tclick\n",
+    "a.ann": (
+        "audio/a.wav\tstreet\t1.5\t3\tdog bark\tmixture\ta\naudio/a.wav\tstreet\t7\t7\tclick\n"
     ),
 }
 LINE = {"qid": 1, "query": "a dog", "vid": "--a.b", "duration": 9, "relevant_windows": [[1, 2]]}
@@ -100,6 +118,10 @@ def test_label_files(tmp_path, name, save):
         ("1\t2", "no text"),
         ("1.234,5\t2000\tdog", "not a time"),
         ("1500\t3000\tdog", "in seconds"),
+        ("0:01\t0:03\tdog", "not a time"),
+        ("1.5 3 dog", "with a tab"),
+        ("a.wav,1,5,3,0,dog", "expected file, onset, offset and label"),
+        ("a.wav\t1.5\t3", "expected file, onset, offset and label"),
     ],
 )
 def test_ambiguous_labels_are_refused(tmp_path, line, cause):
@@ -107,6 +129,34 @@ def test_ambiguous_labels_are_refused(tmp_path, line, cause):
     (tmp_path / "a.txt").write_text(line)
     with pytest.raises(AmrError, match=rf"a\.txt:1: .*{cause}"):
         annotate_folder(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("notes.txt", b"Windy.\n"),
+        ("notes.txt", "Café at 12\n".encode("cp1252")),
+        ("b.notes.txt", b"2024-05-01 12:00, windy\nnew batteries\n"),
+        ("durations.tsv", b"filename\tduration\nb.wav\t10.0\n"),
+        ("train.txt", b"a.wav\nb.wav\n"),
+    ],
+)
+def test_other_text_passes_with_a_warning(tmp_path, monkeypatch, name, text):
+    warnings = []
+    monkeypatch.setattr(label_files.log, "warning", lambda *line: warnings.append(line[1]))
+    for recording in "ab":
+        write_wav(tmp_path / f"{recording}.wav", noise(1))
+    (tmp_path / "a.txt").write_text("0\t1\tdog\n")
+    (tmp_path / name).write_bytes(text)
+    assert list(read_label_folder(tmp_path)) == [tmp_path / "a.wav"]
+    assert name in str(warnings[0])
+
+
+def test_two_sites_labels_never_fall_on_one_recording(tmp_path):
+    write_wav(tmp_path / "north" / "a.wav", noise(1))
+    (tmp_path / "all.tsv").write_text("north/a.wav\t0\t1\tdog\nsouth/a.wav\t0\t1\tcat\n")
+    with pytest.raises(AmrError, match=r"all\.tsv:2: .*would both be"):
+        read_label_folder(tmp_path)
 
 
 def test_an_unlabelled_recording_is_not_taken_for_an_empty_one(tmp_path):

@@ -6,6 +6,9 @@ import io
 import json
 import os
 import shutil
+import subprocess
+import unicodedata
+from functools import partial
 from pathlib import Path
 
 import crowsetta
@@ -13,14 +16,16 @@ import numpy as np
 import pytest
 import soundfile
 import webvtt
-from conftest import RATE, need, noise, write_wav
+from conftest import RATE, amr_process, need, noise, write_wav
+from rich.console import Console
 
-from amr_cli import Moment
+from amr_cli import AmrError, Moment
 from amr_cli.datasets.label_files import read_label_folder
 from amr_cli.output.clips import write_clips
 from amr_cli.output.formats import render
 from amr_cli.output.page import write_page
 from amr_cli.output.plot import write_plot
+from amr_cli.output.table import show
 from amr_cli.search.results import Results, SearchedFile, one_line
 from amr_cli.support.timeline import Timeline
 
@@ -29,14 +34,15 @@ NASTY_NAME = NASTY.replace("/", "_") + ".wav"
 SPANS = [(12.4, 15.0), (1.2, 3.6)]
 
 
-def results_for(paths, query):
+def results_for(paths, query, naming=lambda path: path.name):
     results = Results([query])
     for path in paths:
-        results.files[path.name] = SearchedFile(path.name, path, Timeline(5, 20.5))
-        results.curves[path.name, query] = np.linspace(0, 1, 100)
+        name = naming(path)
+        results.files[name] = SearchedFile(name, path, Timeline(5, 20.5))
+        results.curves[name, query] = np.linspace(0, 1, 100)
         for start, end in SPANS:
             rank = len(results.moments) + 1
-            results.moments.append(Moment(path.name, query, rank, start, end, 0.5, 0.9))
+            results.moments.append(Moment(name, query, rank, start, end, 0.5, 0.9))
     return results
 
 
@@ -88,7 +94,15 @@ def test_subtitles(nasty, tmp_path, form, read):
         ("00:00:01.200", "00:00:03.600"),
         ("01:02:03.400", "01:02:05.000"),
     ]
-    assert html.unescape(cues[0].text) == one_line(NASTY)
+    # Each format's own way of keeping markup from being obeyed.
+    restore = html.unescape if form == "vtt" else partial(unicodedata.normalize, "NFKC")
+    assert restore(cues[0].text) == one_line(NASTY)
+    assert not any(markup in cues[0].raw_text for markup in ("<script", "{\\an8", "-->"))
+
+
+def test_srt_has_no_entities(tmp_path):
+    query = "cats & dogs <3 m away, 2 > 1"
+    assert render(results_for([tmp_path / "a.wav"], query), "srt").splitlines()[2] == query
 
 
 def test_table(nasty):
@@ -96,6 +110,45 @@ def test_table(nasty):
     assert title == one_line(NASTY)
     assert timeline.startswith("0:00 ·") and timeline.endswith("█ 0:20")
     assert first.split() == ["1", "0:12.4", "0:15.0", "2.6", "s", "90%"]
+
+
+@pytest.fixture
+def two_sites(tmp_path):
+    names = "north/may/a.wav", "south/may/a.wav", "south/may/b.wav", "south/may/b.aif"
+    return results_for([write_wav(tmp_path / "all" / n, noise(20.5)) for n in names], "dog", str)
+
+
+def test_a_raven_table_of_namesakes_trains_after_a_move(two_sites, tmp_path):
+    two_sites.moments.pop(0)
+    saved(two_sites, "raven", tmp_path / "all" / "north" / "may" / "hits.selections.txt")
+    moved = (tmp_path / "all").rename(tmp_path / "moved")
+    counts = {p.relative_to(moved).as_posix(): len(v) for p, v in read_label_folder(moved).items()}
+    assert (counts["north/may/a.wav"], counts["south/may/a.wav"]) == (1, 2)
+
+
+def test_clips_and_timelines_tell_namesakes_apart(two_sites, tmp_path):
+    write_clips(two_sites, tmp_path / "clips", pad=0, overwrite=False)
+    sources = {path.name.split("_")[2] for path in (tmp_path / "clips").iterdir()}
+    assert sources == {"north-may-a", "south-may-a", "b-wav", "b-aif"}
+    timelines = render(two_sites, "table").splitlines()[1:5]
+    names = [line.split()[-1] for line in timelines]
+    assert names == ["north/may/a.wav", "south/may/a.wav", "b.wav", "b.aif"]
+
+
+@pytest.mark.parametrize("by_sound", [False, True])
+def test_the_table_at_40_columns(two_sites, by_sound):
+    first = two_sites.moments[0]
+    two_sites.moments[0] = Moment(first.file, "dog", 1, 37_230.4, 37_235.0, 0.5, 0.9)
+    two_sites.files[first.file] = SearchedFile(first.file, Path(first.file), Timeline(5, 40_000))
+    text = io.StringIO()
+    show(two_sites, Console(file=text, width=40), by_sound)
+    rows = [line.split() for line in text.getvalue().splitlines()]
+    assert "…" not in text.getvalue()
+    if by_sound:
+        assert ["0:07", "90%"] in [row[-2:] for row in rows]
+    else:
+        assert rows[2][0] == "0:00" and rows[2][-1] == "11:06:40"
+        assert rows[rows.index(["1", "10:20:30.4", "10:20:35.0", "90%"]) - 1] == ["north/may/a.wav"]
 
 
 def test_clips_keep_rate_and_channels_and_stay_in_their_folder(tmp_path):
@@ -136,6 +189,12 @@ def test_the_page_plays_its_hits(nasty, tmp_path):
         WebDriverWait(browser, 20).until(lambda _: player.get_property("currentTime") > 0)
         assert player.get_property("duration") == pytest.approx(2.6, abs=0.15)
 
+        phone = {"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= 400
+        name = browser.find_element("css selector", "td:last-child")
+        assert name.size["width"] > 300 and name.size["height"] < 100
+
 
 def test_nothing_is_overwritten_unasked(amr, model, dog, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -154,3 +213,41 @@ def test_nothing_is_overwritten_unasked(amr, model, dog, tmp_path, monkeypatch):
     assert amr(*search, "-o", "dog.wav", "--overwrite").is_one_error("same name")
     assert soundfile.info("dog.wav").frames == 20 * RATE
     assert amr("search", ".", "dog", "--format", "srt").is_one_error("cannot name files")
+
+
+def test_a_recording_is_never_replaced_by_text(model, dog, tmp_path):
+    named, unnamed = (Path(shutil.copy(dog, tmp_path / name)) for name in ("e.wav", "take"))
+    with unnamed.open("rb") as redirected:
+        outcome = amr_process("search", "-", "dog", "-o", unnamed, "--overwrite", stdin=redirected)
+    assert outcome.is_one_error("same file")
+    with subprocess.Popen(["cat", named], stdout=subprocess.PIPE) as cat:
+        outcome = amr_process("describe", "-", "-o", named, "--overwrite", stdin=cat.stdout)
+    assert outcome.is_one_error("is a recording")
+    assert named.read_bytes() == unnamed.read_bytes() == dog.read_bytes()
+
+
+def test_a_clip_never_replaces_a_searched_recording(tmp_path):
+    paths = [write_wav(tmp_path / n, noise(20.5)) for n in ("a.wav", "001_dog_a_12.4-15.0.wav")]
+    with pytest.raises(AmrError, match="one of the searched recordings"):
+        write_clips(results_for(paths, "dog", str), tmp_path, pad=0, overwrite=True)
+    assert soundfile.info(paths[1]).duration == 20.5
+
+
+def test_an_unknown_extension_is_warned_of(amr, model, dog, tmp_path):
+    search = "search", dog, "dog barking", "-o"
+    assert "JSON Lines" in amr(*search, tmp_path / "cuts.edl").err
+    assert json.loads((tmp_path / "cuts.edl").read_text())["rank"] == 1
+    assert amr(*search, tmp_path / "a.edl", "--json").err == ""
+    assert amr(*search, tmp_path / "a.jsonl").err == ""
+
+
+def test_moments_past_top_k_are_counted(amr, model, dog, tmp_path):
+    write_wav(tmp_path / "a.wav", np.tile(soundfile.read(dog)[0][5 * RATE : 15 * RATE], 12))
+    shutil.copy(dog, tmp_path)
+    search = "search", tmp_path, "dog barking"
+    every = amr(*search, "--all")
+    assert len(every.lines) > 10 and every.err == ""
+    for count in (1, 10):
+        (line,) = amr(*search, "-k", count).err.splitlines()
+        assert f" {len(every.lines) - count} more confident" in line and "--all" in line
+    assert amr(*search, "-k", 20).err == ""

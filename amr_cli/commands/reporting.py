@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Outputs:
-    form: Format
+    form: Format | None
+    """None if the extension of `path` suggests none, which gives JSON Lines."""
     path: Path | None
     overwrite: bool
     clips: Path | None = None
@@ -44,18 +45,24 @@ class Outputs:
                 raise AmrError(
                     f"{path}: is a recording, which text never replaces; choose another name"
                 )
+        if self.path and self.path.suffix and not self.form:
+            log.warning(
+                "%s: no format goes by %s, so it will hold JSON Lines; --format chooses another",
+                *(self.path, self.path.suffix),
+            )
 
     def print(self, results: Results) -> None:
+        form = self.form or "jsonl"
         if self.path:
-            write_text(self.path, render(results, self.form, self.by_sound))
-        elif self.form == "table" and sys.stdout.isatty():
+            write_text(self.path, render(results, form, self.by_sound))
+        elif form == "table" and sys.stdout.isatty():
             from rich.console import Console
 
             from amr_cli.output.table import show
 
             show(results, Console(), self.by_sound)
         else:
-            text = render(results, self.form, self.by_sound)
+            text = render(results, form, self.by_sound)
             sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
             sys.stdout.flush()
 
@@ -74,16 +81,11 @@ class Outputs:
             write_clips(results, self.clips, self.pad, self.overwrite)
 
 
-def choose_format(form: Format | None, as_json: bool, output: Path | None) -> Format:
+def choose_format(form: Format | None, as_json: bool, output: Path | None) -> Format | None:
     if as_json and form not in (None, "jsonl"):
         raise AmrError(f"--json and --format {form} disagree; give one")
     if as_json or form:
         return form or "jsonl"
     if output is None:
         return "table" if sys.stdout.isatty() else "jsonl"
-    if (form := format_for(output)) is None and output.suffix:
-        log.warning(
-            "%s: no format goes by %s, so it will hold JSON Lines; --format chooses another",
-            *(output, output.suffix),
-        )
-    return form or "jsonl"
+    return format_for(output)

@@ -1,22 +1,37 @@
-"""Audacity, Raven and DCASE label files that lie beside their recordings."""
+"""Audacity, Raven, BirdNET and DCASE label files that lie beside their recordings."""
 
-import csv
 import logging
-from collections import defaultdict
+import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 from amr_cli.audio.discovery import audio_files, files_under
-from amr_cli.datasets.tables import Row, column_key, find_table, parse_seconds, tidy
+from amr_cli.datasets.recording_names import Recordings
+from amr_cli.datasets.tables import (
+    Line,
+    Row,
+    column_key,
+    find_table,
+    parse_seconds,
+    plain_rows,
+    tidy,
+)
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import read_text
 
 log = logging.getLogger(__name__)
 
 EXTENSIONS = frozenset({".txt", ".tsv", ".csv", ".ann"})
-RAVEN_NAME_COLUMNS = ("Annotation", "Label", "Species", "Class", "Tags")
+RAVEN_COLUMNS = "Begin Time (s)", "End Time (s)"
+BIRDNET_COLUMNS = ("Start (s)", "End (s)"), ("start", "end", "common_name")
+"""Of its CSV, and of its table for R."""
+NAME_COLUMNS = "Annotation", "Label", "Species", "Class", "Tags", "Common Name"
+FILE_COLUMNS = "Begin Path", "Begin File", "File", "filepath"
+BIRDNET_NOTHING = "nocall"
 POINT_SECONDS = 0.5
+TIME = r'"?-?[.,]?\d[\d.,:]*(?:[eE][-+]?\d+)?"?'
+STARTS_WITH_TIMES = re.compile(rf"^[ \t]*{TIME}[\t;, ]+{TIME}", re.MULTILINE)
 
 
 class Label(NamedTuple):
@@ -31,7 +46,7 @@ Entry = tuple[Path, Label | None]
 
 
 def read_label_folder(folder: Path) -> dict[Path, list[Label]]:
-    recordings = _Recordings(audio_files(folder))
+    recordings = Recordings(audio_files(folder))
     labels: dict[Path, list[Label]] = {}
     for path in files_under(folder, EXTENSIONS):
         for recording, label in _entries(path, recordings):
@@ -43,87 +58,99 @@ def read_label_folder(folder: Path) -> dict[Path, list[Label]]:
     return labels
 
 
-class _Recordings:
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths = paths
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
-        for path in paths:
-            for name in (path.name, path.stem):
-                self._by_name[name.casefold()].append(path)
-
-    def named(self, name: str, table: Path, place: str) -> Path:
-        """By its last name alone, since a table's paths are those of another computer."""
-        found = self._by_name[PureWindowsPath(name).name.casefold()]
-        found = [path for path in found if path.parent == table.parent] or found
-        if len(found) != 1:
-            raise AmrError(f"{place}: {len(found) or 'no'} recordings are named {name!r}")
-        return found[0]
-
-    def beside(self, table: Path) -> Path | None:
-        """`a.b.wav` for `a.b.txt`, `a.b.wav.txt` or `a.b.Table.1.selections.txt`."""
-        name = table.stem
-        while not any(path.parent == table.parent for path in self._by_name[name.casefold()]):
-            if not (name := name.rpartition(".")[0]):
-                return None
-        return self.named(name, table, str(table))
-
-
-def _entries(path: Path, recordings: _Recordings) -> Iterator[Entry]:
+def _entries(path: Path, recordings: Recordings) -> Iterator[Entry]:
     own = recordings.beside(path)
+    try:
+        text = read_text(path)
+    except AmrError as error:
+        if own:
+            raise
+        log.warning("passing over %s", error)
+        return
     if (rows := find_table(path, ["filename", "onset", "offset", "event_label"])) is not None:
         for row in rows:
             cells = [row.get(column) for column in ("onset", "offset", "event_label")]
             recording = recordings.named(row.text("filename"), path, row.place)
             yield recording, _label(cells, row.place) if any(cells) else None
-    elif (rows := find_table(path, ["Begin Time (s)", "End Time (s)"])) is not None:
-        yield from [(own, None)] if own else []
-        yield from _raven(rows, path, own, recordings)
-    elif own:
+        return
+    for columns in (RAVEN_COLUMNS, *BIRDNET_COLUMNS):
+        if (rows := find_table(path, columns)) is not None:
+            yield from [(own, None)] if own else []
+            yield from _selections(rows, columns[:2], path, own, recordings)
+            return
+    lines = plain_rows(path)
+    if any(_is_dcase_event(line.cells, recordings) for line in lines):
+        yield from _dcase(lines, path, recordings)
+    elif own and (STARTS_WITH_TIMES.search(text) or all(_is_header(line.cells) for line in lines)):
         yield own, None
-        yield from ((own, label) for label in _audacity(path))
+        yield from ((own, label) for label in _audacity(lines))
+    elif own:
+        log.warning("passing over %s: no line of it starts with two times, as a label does", path)
     else:
         log.warning("passing over %s: no recording has its name, and it has no known header", path)
 
 
-def _raven(
-    rows: Sequence[Row], path: Path, own: Path | None, recordings: _Recordings
+def _selections(
+    rows: Sequence[Row], times: Sequence[str], path: Path, own: Path | None, recordings: Recordings
 ) -> Iterator[Entry]:
     """A selection that repeats for each view is merged later, like any overlap."""
-    named_files = {row.get("Begin Path") or row.get("Begin File") for row in rows}
+    # Raven's times run on from file to file; in BirdNET's CSV each file starts at 0.
+    run_on = times == RAVEN_COLUMNS and len({row.first(FILE_COLUMNS) for row in rows}) > 1
     for row in rows:
-        start, end = row.seconds("Begin Time (s)"), row.seconds("End Time (s)")
-        name = row.get("Begin Path") or row.get("Begin File")
+        start, end = map(row.seconds, times)
         if row.get("File Offset (s)"):
             offset = row.seconds("File Offset (s)")
             start, end = offset, offset + end - start
-        elif len(named_files) > 1:
+        elif run_on:
             raise AmrError(f"{row.place}: a table over many files needs File Offset (s)")
+        name = row.first(FILE_COLUMNS)
         recording = recordings.named(name, path, row.place) if name else own
         if recording is None:
             raise AmrError(f"{path}: no recording has its name, and it has no Begin Path column")
-        sound = next(filter(None, map(row.get, RAVEN_NAME_COLUMNS)), "")
-        yield recording, _checked(start, end, sound, row.place)
+        sound = row.first(NAME_COLUMNS)
+        heard = tidy(sound) != BIRDNET_NOTHING
+        yield recording, _checked(start, end, sound, row.place) if heard else None
 
 
-def _audacity(path: Path) -> Iterator[Label]:
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
-        place = f"{path}:{number}"
-        delimiter = next((mark for mark in "\t;" if mark in line), ",")
-        # Audacity itself quotes nothing; a spreadsheet that saved the file again does.
-        reader = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-        cells = [cell.strip() for cell in next(reader, [])]
-        while cells and not cells[-1]:
-            cells.pop()
-        is_header = [column_key(cell) for cell in cells[:2]] in (
-            ["start", "end"],
-            ["onset", "offset"],
-        )
-        if not cells or cells[0].startswith("\\") or is_header:
+def _dcase(lines: Sequence[Line], path: Path, recordings: Recordings) -> Iterator[Entry]:
+    """File, perhaps a scene, onset, offset and label; TUT's then go on. No events, no times."""
+    for place, (name, *cells), _ in lines:
+        if not recordings.could_be(name):
+            raise AmrError(f"{place}: expected a recording's name, as the other lines start with")
+        if has_scene := bool(cells) and not _is_time(cells[0]):
+            del cells[0]
+        # Between commas, a further cell may be half of a time.
+        if 0 < len(cells) < 3 or (len(cells) > 3 and _is_time(cells[2])):
+            scene = "scene, " * has_scene
+            raise AmrError(f"{place}: expected file, {scene}onset, offset and label, between tabs")
+        yield recordings.named(name, path, place), _label(cells[:3], place) if cells else None
+
+
+def _audacity(lines: Sequence[Line]) -> Iterator[Label]:
+    for place, cells, delimiter in lines:
+        if cells[0].startswith("\\") or _is_header(cells):
             continue
+        # BirdNET adds its confidence.
+        if len(cells) == 4 and _is_time(cells[3]) and not _is_time(cells[2]):
+            cells = cells[:3]
         # Between commas, a third number may be half of a time and not a label.
         if not 2 <= len(cells) <= 3 or (delimiter == "," and cells[-1].isdecimal()):
             raise AmrError(f"{place}: expected start, end and label, with a tab between them")
         yield _label([*cells, ""][:3], place)
+
+
+def _is_dcase_event(cells: Sequence[str], recordings: Recordings) -> bool:
+    times = [_is_time(cell) for cell in cells[:4]]
+    after_a_name = times[:3] == [False, True, True] or times == [False, False, True, True]
+    return after_a_name and recordings.could_be(cells[0])
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    return [column_key(cell) for cell in cells[:2]] in (["start", "end"], ["onset", "offset"])
+
+
+def _is_time(cell: str) -> bool:
+    return re.fullmatch(TIME, cell) is not None
 
 
 def _label(cells: Sequence[str], place: str) -> Label:

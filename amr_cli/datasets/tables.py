@@ -4,9 +4,10 @@ import csv
 import io
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import read_text
@@ -25,6 +26,10 @@ class Row:
     def get(self, column: str) -> str:
         return self.cells.get(column_key(column), "")
 
+    def first(self, columns: Iterable[str]) -> str:
+        """The first of these cells that is filled in."""
+        return next(filter(None, map(self.get, columns)), "")
+
     def text(self, column: str) -> str:
         if not self.get(column):
             raise AmrError(f"{self.place}: the {column} is missing")
@@ -32,6 +37,14 @@ class Row:
 
     def seconds(self, column: str) -> float:
         return parse_seconds(self.text(column), self.place)
+
+
+class Line(NamedTuple):
+    """A row of a file with no header."""
+
+    place: str
+    cells: list[str]
+    delimiter: str
 
 
 def column_key(name: str) -> str:
@@ -66,6 +79,23 @@ def find_table(path: Path, required: Collection[str]) -> list[Row] | None:
                     raise AmrError(f"{path}:{top + 1}: a column appears twice")
                 return _rows(path, header, lines, top + 1, delimiter)
     return None
+
+
+def plain_rows(path: Path) -> list[Line]:
+    """The lines that hold anything, without their empty last cells."""
+    lines = []
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        delimiter = next((mark for mark in "\t;" if mark in line), ",")
+        # Audacity itself quotes nothing; a spreadsheet that saved the file again does.
+        reader = csv.reader(
+            [line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True
+        )
+        cells = [cell.strip() for cell in next(reader, [])]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            lines.append(Line(f"{path}:{number}", cells, delimiter))
+    return lines
 
 
 def _rows(path: Path, header: list[str], lines: list[str], top: int, delimiter: str) -> list[Row]:

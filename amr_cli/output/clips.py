@@ -2,31 +2,34 @@
 
 import io
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from amr_cli.audio.excerpts import excerpts
+from amr_cli.audio.pipes import STDIN
 from amr_cli.search.results import Results
-from amr_cli.support.files import atomic, require_absent
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import atomic, identity, require_absent
 
 LONGEST_NAME_PART = 60  # In bytes, which is what file systems limit.
 
 
 def write_clips(results: Results, folder: Path, pad: float, overwrite: bool) -> None:
+    names = _file_slugs(results)
     # Numbered over all queries, so that names differ even where their words do not.
     targets = {
-        moment: folder
-        / (
-            f"{number:03}_{_slug(moment.query)}_{_slug(Path(moment.file).stem)}"
-            f"_{moment.start:.1f}-{moment.end:.1f}.wav"
-        )
-        for number, moment in enumerate(results.moments, start=1)
+        m: folder / f"{number:03}_{_slug(m.query)}_{names[m.file]}_{m.start:.1f}-{m.end:.1f}.wav"
+        for number, m in enumerate(results.moments, start=1)
     }
-    if not overwrite:
-        for target in targets.values():
+    searched = {identity(0 if name == str(STDIN) else Path(name)) for name in results.files}
+    for target in targets.values():
+        if not overwrite:
             require_absent(target, "choose another folder, or add --overwrite")
+        if identity(target) in searched:
+            raise AmrError(f"{target}: is one of the searched recordings; choose another folder")
     for file in results.files_with_hits():
         moments = [moment for moment in results.moments if moment.file == file.name]
         spans = [(moment.start - pad, moment.end + pad) for moment in moments]
@@ -36,6 +39,19 @@ def write_clips(results: Results, folder: Path, pad: float, overwrite: bool) -> 
             soundfile.write(encoded, samples, rate, subtype, format="WAV")
             with atomic(targets[moments[index]]) as scratch:
                 scratch.write_bytes(encoded.getbuffer())
+
+
+def _file_slugs(results: Results) -> dict[str, str]:
+    """Each recording's part of a name. It keeps its extension only to differ from another."""
+    short = {name: results.short_name(name) for name in results.files}
+    stems = Counter(path.parent / path.stem for path in short.values())
+    slugs = {}
+    for name, path in short.items():
+        last = path.stem if stems[path.parent / path.stem] == 1 else path.name
+        slugs[name] = (
+            _slug(last) if len(path.parts) == 1 else f"{_slug(str(path.parent))}-{_slug(last)}"
+        )
+    return slugs
 
 
 def _slug(text: str) -> str:

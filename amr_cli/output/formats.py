@@ -1,7 +1,6 @@
 """Results as the text that other programs read."""
 
 import csv
-import html
 import io
 import json
 from collections.abc import Callable, Iterable, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from amr_cli.moments.moment import Moment
+from amr_cli.output.subtitles import srt, vtt
 from amr_cli.search.results import Results, one_line
 
 Format = Literal["table", "jsonl", "csv", "audacity", "raven", "vtt", "srt"]
@@ -62,9 +62,14 @@ def _raven(results: Results) -> str:
     from amr_cli.audio.reading import AudioFile, exact_duration
 
     files = sorted(results.files_with_hits(), key=lambda file: file.name)
-    offsets = accumulate(
-        (exact_duration(file.path, results.track) for file in files[:-1]), initial=0.0
+    # A pipe may be endless, so it counts for as much as was heard.
+    lengths = (
+        exact_duration(file.path, results.track)
+        if isinstance(file.path, Path)
+        else file.timeline.end
+        for file in files[:-1]
     )
+    offsets = accumulate(lengths, initial=0.0)
     rows: list[Sequence[object]] = []
     for file, offset in zip(files, offsets, strict=False):
         with AudioFile(file.path, track=results.track) as audio:
@@ -77,28 +82,6 @@ def _raven(results: Results) -> str:
                 about = moment.confidence, one_line(moment.query)
                 rows.append((*view, *times, *band, path, moment.start, *about))
     return _delimited(RAVEN_COLUMNS, rows, "\t")
-
-
-def _vtt(results: Results) -> str:
-    return "WEBVTT\n\n" + _cues(results, ".")
-
-
-def _srt(results: Results) -> str:
-    return _cues(results, ",")
-
-
-def _cues(results: Results, decimal_mark: str) -> str:
-    def stamp(seconds: float) -> str:
-        whole, milliseconds = divmod(round(seconds * 1000), 1000)
-        hours, minutes = divmod(whole // 60, 60)
-        return f"{hours:02}:{minutes:02}:{whole % 60:02}{decimal_mark}{milliseconds:03}"
-
-    return "".join(
-        f"{number}\n{stamp(m.start)} --> {stamp(m.end)}\n"
-        # Players also read {\an8} and the like as styling.
-        f"{html.escape(one_line(m.query), quote=False).replace('{', '&#123;')}\n\n"
-        for number, m in enumerate(_in_time_order(results), start=1)
-    )
 
 
 def _in_time_order(results: Results) -> list[Moment]:
@@ -124,6 +107,6 @@ _WRITERS: dict[Format, Callable[[Results], str]] = {
     "csv": _csv,
     "audacity": _audacity,
     "raven": _raven,
-    "vtt": _vtt,
-    "srt": _srt,
+    "vtt": lambda results: vtt(_in_time_order(results)),
+    "srt": lambda results: srt(_in_time_order(results)),
 }

@@ -2,13 +2,15 @@
 
 import io
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import groupby
 
 import numpy as np
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from amr_cli.moments.moment import Moment
 from amr_cli.search.results import Results, SearchedFile, one_line
 from amr_cli.support.arrays import Floats, peaks
 from amr_cli.support.timeline import clock
@@ -17,7 +19,9 @@ LEVELS = "·▁▂▃▄▅▆▇█"
 PLAIN_LEVELS = "..::-==##"
 TIMELINE_WIDTH = 60
 TIMES_WIDTH = 16
-NAME_WIDTH = 20
+ROOMY_TIMELINE_WIDTH = 20
+NARROW = 70
+LEAST_TIMELINE_WIDTH = 10
 MOST_TIMELINES = 5
 
 
@@ -29,12 +33,10 @@ def show(results: Results, console: Console, by_sound: bool = False) -> None:
                 console.print(Text(one_line(file.name), style="bold"))
             console.print(_sounds(results, file, levels, console.width))
         return
-    margin = TIMES_WIDTH + NAME_WIDTH * (len(results.files) > 1)
-    width = max(min(TIMELINE_WIDTH, console.width - margin), 10)
     for number, query in enumerate(filter(results.of, results.queries)):
         if number:
             console.print()
-        for part in _parts(results, query, levels, width):
+        for part in _parts(results, query, levels, console.width):
             console.print(part)
 
 
@@ -44,35 +46,65 @@ def as_text(results: Results, by_sound: bool) -> str:
     return text.getvalue()
 
 
-def _parts(results: Results, query: str, levels: str, width: int) -> Iterator[RenderableType]:
+def _parts(results: Results, query: str, levels: str, columns: int) -> Iterator[RenderableType]:
     # Text objects, because rich reads markup in plain strings.
-    several = len(results.files) > 1
+    several, narrow = len(results.files) > 1, columns < NARROW
     yield Text(one_line(query), style="bold")
-    for file in results.files_with_hits(query)[:MOST_TIMELINES]:
-        line = _timeline(file, results.curves[file.name, query], levels, width)
-        yield line.append(f"  {one_line(Path(file.name).name)}" * several)
+    files = results.files_with_hits(query)[:MOST_TIMELINES]
+    names = [one_line(str(results.short_name(file.name))) for file in files]
+    beside = max(map(cell_len, names)) + 2 if several else 0
+    above = columns - TIMES_WIDTH - beside < ROOMY_TIMELINE_WIDTH
+    for file, name in zip(files, names, strict=True):
+        if several and above:
+            yield Text(name, overflow="fold")
+        room = columns if above else columns - beside
+        line = _timeline(file, results.curves[file.name, query], levels, room)
+        yield line.append(f"  {name}" * (several and not above))
 
+    yield from _narrow_rows(results, query) if narrow else [_wide_rows(results, query)]
+
+
+def _wide_rows(results: Results, query: str) -> Table:
+    several = len(results.files) > 1
     table = Table(box=None, pad_edge=False, header_style="dim")
     for heading in ("#", "start", "end", "length", "confidence"):
         table.add_column(heading, justify="right", no_wrap=True)
     if several:
         table.add_column("file", overflow="fold")
     for moment in results.of(query):
-        times = clock(moment.start), clock(moment.end), f"{moment.end - moment.start:.1f} s"
+        rank, start, end, confidence = _cells(moment)
         names = [Text(one_line(moment.file))] * several
-        table.add_row(str(moment.rank), *times, f"{moment.confidence:.0%}", *names)
-    yield table
+        table.add_row(rank, start, end, f"{moment.end - moment.start:.1f} s", confidence, *names)
+    return table
+
+
+def _narrow_rows(results: Results, query: str) -> Iterator[Text]:
+    """With no lengths, and each file's name above its moments and not beside them."""
+    moments, headings = results.of(query), ("#", "start", "end", "confidence")
+    widths = [max(map(len, column)) for column in zip(headings, *map(_cells, moments), strict=True)]
+    yield Text("  ".join(map(str.rjust, headings, widths)), style="dim")
+    for name, together in groupby(moments, key=lambda moment: moment.file):
+        if len(results.files) > 1:
+            yield Text(one_line(str(results.short_name(name))), overflow="fold")
+        for moment in together:
+            yield Text("  ".join(map(str.rjust, _cells(moment), widths)))
+
+
+def _cells(moment: Moment) -> tuple[str, str, str, str]:
+    return str(moment.rank), clock(moment.start), clock(moment.end), f"{moment.confidence:.0%}"
 
 
 def _sounds(results: Results, file: SearchedFile, levels: str, columns: int) -> Table:
     """A line for each sound: when it is heard, for how long, and the highest confidence."""
     heard = {name: found for name in results.queries if (found := results.of(name, file.name))}
     names_width = min(max(map(len, heard)), columns // 3)
-    width = max(min(TIMELINE_WIDTH, columns - names_width - TIMES_WIDTH), 10)
+    totals_width = len(clock(file.timeline.end - file.timeline.start, 0)) + len("      sure")
+    width = max(min(TIMELINE_WIDTH, columns - names_width - totals_width), LEAST_TIMELINE_WIDTH)
     first, last = clock(file.timeline.start, 0), clock(file.timeline.end, 0)
     table = Table(box=None, pad_edge=False, header_style="dim")
     table.add_column("sound", max_width=names_width, overflow="fold")
-    table.add_column(first + last.rjust(width - len(first)), no_wrap=True)
+    scale = first + last.rjust(width - len(first)) if len(first + last) < width else first
+    table.add_column(scale, no_wrap=True)
     for heading in ("for", "sure"):
         table.add_column(heading, justify="right", no_wrap=True)
     edges = np.linspace(file.timeline.start, file.timeline.end, width + 1)
@@ -85,8 +117,9 @@ def _sounds(results: Results, file: SearchedFile, levels: str, columns: int) -> 
     return table
 
 
-def _timeline(file: SearchedFile, curve: Floats, levels: str, width: int) -> Text:
+def _timeline(file: SearchedFile, curve: Floats, levels: str, columns: int) -> Text:
     start, end = (clock(edge, 0) for edge in (file.timeline.start, file.timeline.end))
+    width = max(min(TIMELINE_WIDTH, columns - len(start + end) - 2), LEAST_TIMELINE_WIDTH)
     bars = _bars(peaks(curve, width), levels)
     return Text.assemble((f"{start} ", "dim"), bars, (f" {end}", "dim"))
 

@@ -1,8 +1,10 @@
 """A finished search, with all that its outputs need."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePath
 
 from amr_cli.audio.pipes import Source
 from amr_cli.moments.moment import Moment
@@ -44,6 +46,22 @@ class Results:
         """In the order of their best hits."""
         moments = self.moments if query is None else self.of(query)
         return [self.files[name] for name in dict.fromkeys(moment.file for moment in moments)]
+
+    def short_name(self, file: str) -> PurePath:
+        """Its last name, with as many folders as tell it from the other searched files."""
+        path = PurePath(file)
+        rivals = [other.parts for other in self._by_last_name[path.name] if other != path]
+        depth = 1
+        while any(parts[-depth:] == path.parts[-depth:] for parts in rivals):
+            depth += 1
+        return PurePath(*path.parts[-depth:])
+
+    @cached_property
+    def _by_last_name(self) -> dict[str, list[PurePath]]:
+        paths = defaultdict(list)
+        for path in map(PurePath, self.files):
+            paths[path.name].append(path)
+        return paths
 
 
 def one_line(text: str) -> str:
