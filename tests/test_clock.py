@@ -46,7 +46,7 @@ def joined(*paths):
 def tones(samples, rate=RATE, start=0):
     step = rate // 20
     loud = samples[: len(samples) // step * step].reshape(-1, step).std(1) > 0.1
-    return [start + first / 20 for first, _ in runs(loud)]
+    return [start + first / 20 for first, last in runs(loud) if last - first > 10]
 
 
 def heard(path, expected):

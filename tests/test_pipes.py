@@ -140,5 +140,5 @@ def test_a_search_leaves_nothing_under_home(model, dog, tmp_path):
     bare = kept | {"HOME": str(tmp_path), "HF_HUB_CACHE": HF_HUB_CACHE}
     subprocess.run(command("search", dog, "dog barking"), env=bare, check=True)
     assert not list(tmp_path.iterdir())
-    hub = "import amr_cli, huggingface_hub as h; assert h.constants.HF_HUB_DISABLE_TELEMETRY"
+    hub = "import amr_cli, huggingface_hub.constants as c; assert c.HF_HUB_DISABLE_TELEMETRY"
     subprocess.run([sys.executable, "-c", hub], env=bare, check=True)

@@ -89,10 +89,10 @@ class Extractor:
             for name, path in files.items():
                 try:
                     yield self.recording(path, selection, not several, name)
-                except BadAudio as error:
+                except (BadAudio, OSError) as error:
                     if not several:
                         raise
-                    log.error("%s", error)
+                    log.error("%s", error if isinstance(error, BadAudio) else f"{name}: {error}")
                 advance(1)
 
     def _surroundings(
