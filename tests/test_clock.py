@@ -96,6 +96,11 @@ def test_a_clock_that_starts_again(save, suffix, warned):
     assert tones(cut[:, 0], rate, 5) == pytest.approx([6, 14], abs=0.16)
 
 
+def test_joined_videos_warn_that_a_player_may_differ(save):
+    path = save("a.ts", before=PICTURE)
+    assert "a player may show others" in heard(joined(path, path), [6, 14])
+
+
 def test_a_clock_that_jumps_by_days(amr, model, save):
     path = save("a.mka", *gap(400_000), "-c:a", "flac")
     assert "a player may show others" in heard(path, [6])
@@ -122,7 +127,7 @@ def placed_seconds(stamps, may_restart=False):
     like = av.AudioFrame("flt", "mono", 1)
     like.sample_rate = 1000
     clock, (frame,) = Clock(), silence(like, 0.1)
-    frames = clock.place([(stamp, frame) for stamp in stamps], 0, may_restart)
+    frames = clock.place([(stamp, frame) for stamp in stamps], 0, may_restart, has_picture=False)
     return sum(frame.samples for frame in frames) / 1000, list(clock.warnings)
 
 

@@ -62,6 +62,14 @@ def test_a_piped_wav_ends_where_its_samples_do(tmp_path):
     assert np.array_equal(samples, whole) and "never finished" in warnings[0]
 
 
+def test_a_second_wav_that_is_not_heard_is_warned_of(tmp_path):
+    path = write_wav(tmp_path / "a.wav", noise(1))
+    path.write_bytes(path.read_bytes() * 2)
+    ((_, warnings),) = read_piped(path, tmp_path)
+    with AudioFile(path) as audio:
+        assert audio.warnings == warnings and "not heard" in warnings[0]
+
+
 @pytest.mark.parametrize("form", ["wav", "ogg"])
 def test_an_endless_pipe_with_an_end_and_clips(model, ffmpeg, dog, tmp_path, form):
     endless = [ffmpeg, "-v", "quiet", "-stream_loop", "-1", "-i", dog, "-f", form, "-"]

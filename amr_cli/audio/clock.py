@@ -31,9 +31,12 @@ class Clock:
         self._jumps = _Tally()
 
     def place(
-        self, frames: Iterable[Stamped], zero: float | None, may_restart: bool
+        self, frames: Iterable[Stamped], zero: float | None, may_restart: bool, has_picture: bool
     ) -> Iterator[av.AudioFrame]:
-        """Frames that follow one another with no gap. `zero` is the stamp of a player's 0:00."""
+        """Frames that follow one another with no gap. `zero` is the stamp of a player's 0:00.
+
+        In a format whose clock `may_restart`, such as MPEG-TS, a player goes straight on.
+        """
         upcoming, held = iter(frames), deque[Stamped]()
         longest_overlap = 2 * TOLERANCE if may_restart else LONGEST_OVERLAP
         began = self.position
@@ -48,7 +51,8 @@ class Clock:
                 if _comes_back(held, zero + self.position + seconds_of(frame)):
                     pass
                 elif not -longest_overlap <= lead <= LONGEST_GAP:
-                    if lead > 0 or not may_restart:
+                    # After a restart, a player goes by the picture if there is one.
+                    if lead > 0 or has_picture or not may_restart:
                         self._jumps.add(self.position, lead)
                     zero += lead
                 elif lead > 0:

@@ -121,7 +121,8 @@ class Decoder:
     ) -> Iterator[av.AudioFrame]:
         zero = _zero(container)
         may_restart = bool(container.format.flags & CLOCK_MAY_RESTART)
-        return self.clock.place(frames, None if zero is None else zero - link_start, may_restart)
+        zero = None if zero is None else zero - link_start
+        return self.clock.place(frames, zero, may_restart, bool(container.streams.video))
 
     def _decode(self, container: InputContainer, stream: av.AudioStream) -> Iterator[Stamped]:
         form, header_rate = container.format.name, stream.rate

@@ -1,6 +1,6 @@
 """Handing a file or a pipe to FFmpeg."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -10,9 +10,7 @@ from av.container import InputContainer
 
 from amr_cli.audio.ogg_links import PAGE, ogg_links
 from amr_cli.audio.pipes import Pipe, Source, file_chunks
-from amr_cli.audio.wav_header import WithUnknownLength, length_fault, with_true_length
-
-Warn = Callable[[str], None]
+from amr_cli.audio.wav_header import Warn, WithUnknownLength, with_true_length, wrong_size_at
 
 
 def open_links(source: Source, warn: Warn) -> Generator[InputContainer | None, None, None]:
@@ -44,9 +42,8 @@ def open_links(source: Source, warn: Warn) -> Generator[InputContainer | None, N
 def open_file(path: Path, warn: Warn) -> Iterator[InputContainer | None]:
     with ExitStack() as resources:
         source: str | WithUnknownLength = f"file:{path}"
-        if path.is_file() and (fault := length_fault(path)):
-            warn(fault.message)
-            source = resources.enter_context(WithUnknownLength(path, fault))
+        if path.is_file() and (size_at := wrong_size_at(path, warn)):
+            source = resources.enter_context(WithUnknownLength(path, size_at))
         yield resources.enter_context(_opened(source, protocol="file"))
 
 

@@ -1,35 +1,32 @@
 """What a WAV header claims about its length, which recorders often get wrong."""
 
 import io
+import re
 import struct
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 UNKNOWN_SIZE = 0xFFFFFFFF
 SIZE_BYTES = 4
-REMEDY = "using all the audio that is there"
+FOLLOWING_BYTES = 4096
+
+Warn = Callable[[str], None]
 
 
-class LengthFault(NamedTuple):
-    message: str
-    size_at: int
-    """Where the wrong size is in the file."""
-
-
-def length_fault(path: Path) -> LengthFault | None:
-    """How the header of a WAV file disagrees with its size. None for any other kind of file."""
+def wrong_size_at(path: Path, warn: Warn) -> int | None:
+    """Where a WAV's header gives a size that is not the file's. None for any other kind of file."""
     with path.open("rb") as file:
         if (claimed := _claimed_size(file)) is None:
             return None
         contents_at = file.tell()
         file.seek(claimed + claimed % 2, io.SEEK_CUR)
-        cause = _cause(claimed, path.stat().st_size - contents_at, following=file.read(8))
-    return LengthFault(f"{cause}; {REMEDY}", contents_at - SIZE_BYTES) if cause else None
+        present, following = path.stat().st_size - contents_at, file.read(FOLLOWING_BYTES)
+    return contents_at - SIZE_BYTES if _is_wrong(claimed, present, following, warn) else None
 
 
-def with_true_length(chunks: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[bytes]:
+def with_true_length(chunks: Iterator[bytes], warn: Warn) -> Iterator[bytes]:
     """A stream in which a WAV's samples run on past the size that it claims, if they do."""
     head = io.BytesIO(next(chunks))
     claimed = _claimed_size(head)
@@ -41,12 +38,12 @@ def with_true_length(chunks: Iterator[bytes], warn: Callable[[str], None]) -> It
     head.write(UNKNOWN_SIZE.to_bytes(SIZE_BYTES))
     for chunk in chain([head.getvalue()], chunks):
         if 0 <= left < len(chunk):
-            while len(chunk) <= left + 8 and (more := next(chunks, b"")):
+            while len(chunk) <= left + FOLLOWING_BYTES and (more := next(chunks, b"")):
                 chunk += more
-            if not (cause := _cause(claimed, claimed, chunk[left + claimed % 2 :][:8])):
+            following = chunk[left + claimed % 2 :][:FOLLOWING_BYTES]
+            if not _is_wrong(claimed, claimed, following, warn):
                 yield chunk[:left]
                 return
-            warn(f"{cause}; {REMEDY}")
         left -= len(chunk)
         yield chunk
 
@@ -64,6 +61,14 @@ def _claimed_size(file: BinaryIO) -> int | None:
     return None
 
 
+def _is_wrong(claimed: int, present: int, following: bytes, warn: Warn) -> bool:
+    if cause := _cause(claimed, present, following):
+        warn(f"{cause}; using all the audio that is there")
+    elif re.search(rb"RIFF....WAVEfmt ", following, re.DOTALL):
+        warn("another WAV is joined to its end, and was not heard; search them as separate files")
+    return cause is not None
+
+
 def _cause(claimed: int, present: int, following: bytes) -> str | None:
     if claimed == UNKNOWN_SIZE:
         return None
@@ -72,7 +77,7 @@ def _cause(claimed: int, present: int, following: bytes) -> str | None:
     if claimed > present:
         return "it is shorter than its header says"
     # After the samples comes nothing, or a chunk of metadata whose name is in plain letters.
-    if len(following) == 8 and not following[:3].isalnum():
+    if len(following) >= 8 and not following[:3].isalnum():
         return "its header was never finished"
     return None
 
@@ -83,9 +88,9 @@ class WithUnknownLength(io.FileIO):
     FFmpeg's own `ignore_length` first parses the samples as chunks, for minutes if they are zeros.
     """
 
-    def __init__(self, path: Path, fault: LengthFault) -> None:
+    def __init__(self, path: Path, size_at: int) -> None:
         super().__init__(path)
-        self._size_at = fault.size_at
+        self._size_at = size_at
 
     def read(self, size: int | None = -1, /) -> bytes:
         offset = self._size_at - self.tell()
