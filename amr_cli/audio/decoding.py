@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import cast
@@ -15,6 +16,7 @@ from amr_cli.audio.clock import Clock, Stamped, silence
 from amr_cli.audio.opening import open_links
 from amr_cli.audio.pipes import Source
 from amr_cli.support.errors import BadAudio
+from amr_cli.support.files import fingerprint
 from amr_cli.support.timeline import clock
 
 SAMPLE_FORMATS = frozenset({"wav", "w64", "aiff", "caf", "au"})
@@ -70,7 +72,7 @@ class Decoder:
     def frames_near(self, start: float) -> tuple[float, Iterator[av.AudioFrame]] | None:
         """Frames from at or before `start`, and the time of the first, if seeking is exact."""
         container = self._container
-        if not (self._seeks_exactly() and 1 < start < (container.duration or 0) / av.time_base):
+        if not (self.seeks_exactly() and 1 < start < (container.duration or 0) / av.time_base):
             return None
         try:
             container.seek((container.start_time or 0) + int(start - 1) * av.time_base)
@@ -83,19 +85,15 @@ class Decoder:
         self.clock.position = min(first[1].time - (_zero(container) or 0), start)
         return self.clock.position, self._placed(container, chain([first], frames))
 
-    def _seeks_exactly(self) -> bool:
+    def seeks_exactly(self) -> bool:
         """Others seek by guessing from their bit rate, or by a clock that may jump."""
         if not isinstance(self._source, Path) or not self._source.is_file():
             return False
         if self._container.format.name != "flac":
             raw = self._stream.codec_context.name.startswith("pcm_")
             return raw and self._container.format.name in SAMPLE_FORMATS
-        # Where two were joined end to end, every time occurs twice.
-        with (
-            self._source.open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-        ):
-            return data.find(FLAC_HEADER, data.find(FLAC_HEADER) + 1) < 0
+        known_length = bool(self._container.duration)
+        return known_length and _is_one_flac(self._source, fingerprint(self._source))
 
     def _choose(self, container: InputContainer) -> av.AudioStream:
         tracks = list(container.streams.audio)
@@ -182,6 +180,13 @@ class Decoder:
         """The warning waits for more sound: damage at the very end shifts nothing."""
         if self._lost_at is None:
             self._lost_at = self.clock.position
+
+
+@lru_cache(maxsize=16)
+def _is_one_flac(path: Path, _fingerprint: str) -> bool:
+    """Where two were joined end to end, every time occurs twice."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(FLAC_HEADER, data.find(FLAC_HEADER) + 1) < 0
 
 
 def _preference(track: av.AudioStream) -> tuple[bool, bool]:

@@ -49,6 +49,11 @@ class AudioFile:
         """What was wrong with the part that has been read."""
         return self._decoder.warnings
 
+    @property
+    def seeks(self) -> bool:
+        """Whether it can start late without decoding all that comes before."""
+        return self._decoder.seeks_exactly()
+
     def mono(self, rate: int, channel: int | None = None, start: float = 0.0) -> Iterator[Floats]:
         """Blocks of shape (samples,): the mean of all channels, or one of them, counted from 1."""
         if channel is not None and not 1 <= channel <= self.channels:

@@ -48,17 +48,22 @@ def with_true_length(chunks: Iterator[bytes], warn: Warn) -> Iterator[bytes]:
         yield chunk
 
 
+def wav_chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """Each chunk's name and the size that it claims, with the file at its contents."""
+    opening = file.read(12)
+    if opening[:4] not in (b"RIFF", b"RF64") or opening[8:] != b"WAVE":
+        return
+    # A name is in plain letters. Anything else is samples that an unfinished header disowns.
+    while len(header := file.read(8)) == 8 and header[:4].isascii() and any(header[:4]):
+        name, claimed = struct.unpack("<4sI", header)
+        following = file.tell() + claimed + claimed % 2
+        yield name, claimed
+        file.seek(following)
+
+
 def _claimed_size(file: BinaryIO) -> int | None:
     """The bytes of samples that a WAV claims. The file is left at the first of them."""
-    opening = file.read(12)
-    if opening[:4] != b"RIFF" or opening[8:] != b"WAVE":
-        return None
-    while len(header := file.read(8)) == 8:
-        name, claimed = struct.unpack("<4sI", header)
-        if name == b"data":
-            return int(claimed)
-        file.seek(claimed + claimed % 2, io.SEEK_CUR)
-    return None
+    return next((size for name, size in wav_chunks(file) if name == b"data"), None)
 
 
 def _is_wrong(claimed: int, present: int, following: bytes, warn: Warn) -> bool:

@@ -8,19 +8,19 @@ from typer import Argument, Exit, Option
 
 from amr_cli.commands import options
 from amr_cli.commands.reporting import Outputs, choose_format
-from amr_cli.commands.searching import Run
+from amr_cli.commands.searching import ModelChoice, prepare
 from amr_cli.search.collection import Search
-from amr_cli.search.model import Model
 from amr_cli.search.results import Results
-from amr_cli.store.catalogue import DEFAULT_MODEL
 
 log = logging.getLogger(__name__)
 
 
 def describe(
     paths: Annotated[
-        list[Path], Argument(metavar="AUDIO...", help="Files, folders or - for standard input.")
-    ],
+        list[Path] | None,
+        Argument(metavar="AUDIO...", help="Files, folders or - for standard input."),
+    ] = None,
+    index: options.IndexFolder = None,
     min_confidence: Annotated[
         float | None,
         Option(min=0.01, max=1, help="By default the model's own, which is above a search's."),
@@ -29,13 +29,15 @@ def describe(
     end: options.End = None,
     channel: options.Channel = None,
     track: options.Track = None,
+    show_clock: options.Clock = False,
+    count_by: options.CountBy = None,
     form: options.OutputFormat = None,
     as_json: options.AsJsonLines = False,
     output: options.Output = None,
     clips: options.Clips = None,
     pad: options.Pad = 0.0,
     overwrite: options.Overwrite = False,
-    model_name: options.ModelName = DEFAULT_MODEL,
+    model_name: options.ModelUnlessIndexed = None,
     tagger: options.Tagger = None,
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
@@ -43,10 +45,11 @@ def describe(
 ) -> None:
     """List the sounds that are heard, and when. Exits 0 if any, 1 if none, 2 on an error."""
     form = choose_format(form, as_json, output)
-    outputs = Outputs(form, output, overwrite, clips, pad, by_sound=True)
-    run = Run.checked(paths, options.selection(start, end, channel, track), outputs)
-    model = Model(model_name, device=device, engine=engine, cache=not no_cache, tagger=tagger)
-    raise Exit(run.carry_out(model, model.plan_description(min_confidence), "describing", _explain))
+    outputs = Outputs(form, output, overwrite, clips, pad, None, None, True, show_clock, count_by)
+    selection = options.selection(start, end, channel, track)
+    choice = ModelChoice(model_name, tagger, device, engine, not no_cache)
+    run = prepare(paths or [], index, selection, outputs, choice)
+    raise Exit(run.carry_out(run.model.plan_description(min_confidence), "describing", _explain))
 
 
 def _explain(job: Search, results: Results) -> None:

@@ -11,6 +11,7 @@ from amr_cli.datasets.public import DatasetName
 from amr_cli.engines.runtime import Engine
 from amr_cli.features.extraction import Selection
 from amr_cli.output.formats import Format
+from amr_cli.search.counts import Period
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import identity, require_absent
 from amr_cli.support.timeline import parse_time
@@ -21,6 +22,22 @@ DATA_DIR = Path("data")
 ModelName = Annotated[
     str, Option("--model", "-m", envvar="AMR_MODEL", help="A name from `amr models`, or a folder.")
 ]
+ModelUnlessIndexed = Annotated[
+    str | None,
+    Option(
+        "--model",
+        "-m",
+        envvar="AMR_MODEL",
+        help="A name from `amr models`, or a folder. By default `default`, or an index's own.",
+    ),
+]
+IndexFolder = Annotated[
+    Path | None, Option("--index", help="Instead of AUDIO: a folder from `amr index --out`.")
+]
+Clock = Annotated[
+    bool, Option("--clock", help="Add wall-clock times, from files' names or metadata.")
+]
+CountBy = Annotated[Period | None, Option(help="Give totals of every moment, not the moments.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1 and so on.")]
 EngineChoice = Annotated[
     Engine, Option(help="auto is int8 ONNX on a CPU; torch is float on any device.")

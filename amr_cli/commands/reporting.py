@@ -2,12 +2,21 @@
 
 import logging
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from amr_cli.audio.discovery import EXTENSIONS
 from amr_cli.commands import options
-from amr_cli.output.formats import FOR_ONE_FILE, Format, format_for, render
+from amr_cli.output.formats import (
+    FOR_COUNTS,
+    FOR_ONE_FILE,
+    Format,
+    format_for,
+    render,
+    render_counts,
+)
+from amr_cli.search.counts import Period, count
 from amr_cli.search.results import Results
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import write_text
@@ -27,16 +36,27 @@ class Outputs:
     html: Path | None = None
     by_sound: bool = False
     """Gives a table one line for each query, not one for each moment."""
+    clock: bool = False
+    count_by: Period | None = None
+
+    @property
+    def needs_times(self) -> bool:
+        return self.clock or self.count_by in ("hour", "day") or bool(self.count_by and self.plot)
 
     @property
     def reread_audio(self) -> bool:
-        return bool(self.clips or self.plot or self.html or self.form == "raven")
+        spectrogram = self.plot and not self.count_by
+        return bool(self.clips or spectrogram or self.html or self.form == "raven")
 
-    def check(self, files: list[Path]) -> None:
+    def check(self, files: Collection[Path]) -> None:
         if self.form in FOR_ONE_FILE and len(files) > 1:
             raise AmrError(
                 f"the {self.form} format cannot name files; search one, or use raven or csv"
             )
+        if self.count_by and self.form and self.form not in FOR_COUNTS:
+            raise AmrError(f"the {self.form} format cannot hold totals; use csv, jsonl or table")
+        if self.clock and self.form in FOR_ONE_FILE:
+            raise AmrError(f"the {self.form} format has no place for --clock; use raven or csv")
         options.check_picture(self.plot)
         options.check_outputs([self.path, self.plot, self.html], self.overwrite, files)
         # A recording that comes through a pipe cannot be told by its name.
@@ -51,23 +71,34 @@ class Outputs:
                 *(self.path, self.path.suffix),
             )
 
+    def keep_out_of(self, index: Path) -> None:
+        for path in filter(None, [self.path, self.plot, self.html]):
+            if path.exists() and path.resolve().is_relative_to(index.resolve()):
+                raise AmrError(f"{path}: is a part of the index; choose another name")
+
     def print(self, results: Results) -> None:
         form = self.form or "jsonl"
-        if self.path:
-            write_text(self.path, render(results, form, self.by_sound))
-        elif form == "table" and sys.stdout.isatty():
+        if self.count_by:
+            text = render_counts(count(results, self.count_by), self.count_by, form)
+        elif form == "table" and sys.stdout.isatty() and not self.path:
             from rich.console import Console
 
             from amr_cli.output.table import show
 
-            show(results, Console(), self.by_sound)
+            return show(results, Console(), self.by_sound)
         else:
             text = render(results, form, self.by_sound)
-            sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
-            sys.stdout.flush()
+        if self.path:
+            return write_text(self.path, text)
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+        sys.stdout.flush()
 
     def write_extras(self, results: Results) -> None:
-        if self.plot:
+        if self.plot and self.count_by:
+            from amr_cli.output.calendar import write_calendar
+
+            write_calendar(results, self.plot)
+        elif self.plot:
             from amr_cli.output.plot import write_plot
 
             write_plot(results, self.plot)

@@ -10,13 +10,11 @@ from typer import Argument, Exit, Option
 from amr_cli.audio.discovery import EXTENSIONS
 from amr_cli.commands import options
 from amr_cli.commands.reporting import Outputs, choose_format
-from amr_cli.commands.searching import Run
+from amr_cli.commands.searching import ModelChoice, prepare
 from amr_cli.moments.decoders import Decoder
 from amr_cli.query.query import check_queries
 from amr_cli.search.collection import Search
-from amr_cli.search.model import Model
 from amr_cli.search.results import Results
-from amr_cli.store.catalogue import DEFAULT_MODEL
 from amr_cli.support.errors import AmrError
 from amr_cli.support.timeline import clock
 
@@ -25,12 +23,13 @@ log = logging.getLogger(__name__)
 
 def search(
     arguments: Annotated[
-        list[str],
+        list[str] | None,
         Argument(metavar="AUDIO... QUERY", help="Files, folders or - for standard input; a query."),
-    ],
+    ] = None,
     query: Annotated[
         list[str] | None, Option("--query", "-q", help="Instead of QUERY. May repeat.")
     ] = None,
+    index: options.IndexFolder = None,
     top_k: Annotated[int, Option("--top-k", "-k", min=1, max=1000, help="Moments a query.")] = 10,
     every: Annotated[bool, Option("--all", help="Every moment that is confident enough.")] = False,
     min_confidence: Annotated[
@@ -40,15 +39,19 @@ def search(
     end: options.End = None,
     channel: options.Channel = None,
     track: options.Track = None,
+    show_clock: options.Clock = False,
+    count_by: options.CountBy = None,
     form: options.OutputFormat = None,
     as_json: options.AsJsonLines = False,
     output: options.Output = None,
     clips: options.Clips = None,
     pad: options.Pad = 0.0,
-    plot: Annotated[Path | None, Option(help="Draw the spectrogram, posterior and spans.")] = None,
+    plot: Annotated[
+        Path | None, Option(help="Draw the spectrogram and spans, or the totals.")
+    ] = None,
     html: Annotated[Path | None, Option(help="Write a page that plays each hit.")] = None,
     overwrite: options.Overwrite = False,
-    model_name: options.ModelName = DEFAULT_MODEL,
+    model_name: options.ModelUnlessIndexed = None,
     tagger: options.Tagger = None,
     decoder: Annotated[Decoder | None, Option(help="By default the model's own.")] = None,
     device: options.Device = "auto",
@@ -56,21 +59,29 @@ def search(
     no_cache: options.NoCache = False,
 ) -> None:
     """Find the moments that match a description. Exits 0 if any, 1 if none, 2 on an error."""
-    paths, queries = _split(arguments, query)
+    paths, queries = _split(arguments or [], query, bool(index))
     check_queries(queries)
-    outputs = Outputs(
-        choose_format(form, as_json, output), output, overwrite, clips, pad, plot, html
-    )
-    run = Run.checked(paths, options.selection(start, end, channel, track), outputs)
-    model = Model(model_name, device=device, engine=engine, cache=not no_cache, tagger=tagger)
-    most = None if every else top_k
-    job = model.plan(queries, top_k=most, min_confidence=min_confidence, decoder=decoder)
-    raise Exit(run.carry_out(model, job, "searching", _explain))
+    if count_by and min_confidence == 0:
+        raise AmrError("--count-by counts confident moments; give a --min-confidence above 0")
+    form = choose_format(form, as_json, output)
+    outputs = Outputs(form, output, overwrite, clips, pad, plot, html, False, show_clock, count_by)
+    selection = options.selection(start, end, channel, track)
+    choice = ModelChoice(model_name, tagger, device, engine, not no_cache)
+    run = prepare(paths, index, selection, outputs, choice)
+    most = None if every or count_by else top_k
+    job = run.model.plan(queries, top_k=most, min_confidence=min_confidence, decoder=decoder)
+    raise Exit(run.carry_out(job, "searching", _explain))
 
 
-def _split(arguments: list[str], queries: list[str] | None) -> tuple[list[Path], list[str]]:
+def _split(
+    arguments: list[str], queries: list[str] | None, indexed: bool
+) -> tuple[list[Path], list[str]]:
+    if not queries and indexed:
+        if len(arguments) != 1:
+            raise AmrError('give the index and one query: amr search --index DIR "a dog"')
+        return [], arguments
     if not queries:
-        *arguments, last = arguments
+        *arguments, last = arguments or [""]
         is_audio = last == "-" or Path(last).suffix.lower() in EXTENSIONS
         # A query may be a folder's name by chance, but then the audio exists too.
         swapped = os.path.exists(last) and not any(map(os.path.exists, arguments))
@@ -95,6 +106,7 @@ def _explain(job: Search, results: Results) -> None:
             log.info('nothing found for "%s"', query)
         elif hidden := results.hidden.get(query):
             log.info(
-                '%d more confident %s of "%s" not shown (-k is %d); --all shows every one',
+                '%s%d more confident %s of "%s" not shown (-k is %d); --all shows every one',
+                "" if results.exhaustive else "at least ",
                 *(hidden, "moment" if hidden == 1 else "moments", query, job.top_k),
             )

@@ -2,61 +2,142 @@
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from amr_cli.audio.discovery import Listing, survey
 from amr_cli.audio.inputs import as_files
 from amr_cli.audio.pipes import STDIN, is_pipe
+from amr_cli.audio.start_time import start_time
 from amr_cli.commands.reporting import Outputs
+from amr_cli.engines.runtime import Engine
 from amr_cli.features.extraction import CHANGED, Selection
+from amr_cli.index.index import Index
+from amr_cli.output.formats import FOR_ONE_FILE
 from amr_cli.search.collection import Search
 from amr_cli.search.model import Model
 from amr_cli.search.results import Results
+from amr_cli.store.catalogue import DEFAULT_MODEL
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import fingerprint, has_changed
 
 log = logging.getLogger(__name__)
 
+MOST_NAMED = 20
+
+
+class ModelChoice(NamedTuple):
+    name: str | None
+    tagger: str | None
+    device: str
+    engine: Engine
+    cache: bool = True
+
+    def load(self) -> Model:
+        name, tagger, device, engine, cache = self
+        return Model(
+            name or DEFAULT_MODEL, device=device, engine=engine, cache=cache, tagger=tagger
+        )
+
+    def refuse_tagger(self) -> None:
+        if self.tagger:
+            raise AmrError("an index holds no tagger's scores; use --tagger on the files instead")
+
 
 @dataclass(frozen=True)
-class Run:
-    listing: Listing
+class Run(ABC):
+    model: Model
     selection: Selection
     outputs: Outputs
 
-    @classmethod
-    def checked(cls, paths: Sequence[Path], selection: Selection, outputs: Outputs) -> "Run":
-        """What can be refused is, before a model has to be downloaded."""
-        listing = survey(paths)
-        outputs.check(listing.files)
-        if STDIN in listing.files and os.isatty(0):
-            raise AmrError("standard input is a terminal; pipe audio in, or name a file")
-        if len(listing.files) == 1 and not is_pipe(listing.files[0]):
-            from amr_cli.audio.reading import AudioFile
-
-            with AudioFile(listing.files[0], track=selection.track):
-                pass
-        return cls(listing, selection, outputs)
-
-    def carry_out(
-        self, model: Model, job: Search, verb: str, explain: Callable[[Search, Results], None]
-    ) -> int:
+    def carry_out(self, job: Search, verb: str, explain: Callable[[Search, Results], None]) -> int:
         """The exit status, as grep's. `explain` says what the results leave out."""
-        files, selection, outputs = self.listing.files, self.selection, self.outputs
+        outputs = self.outputs
+        with self._results(job, verb) as results:
+            results.clocked = outputs.clock
+            if results.files:
+                outputs.print(results)
+                explain(job, results)
+                if outputs.needs_times:
+                    _name_the_timeless(results, bool(outputs.count_by))
+                outputs.write_extras(results)
+        return 2 if results.failures else 0 if results.moments else 1
+
+    @abstractmethod
+    def _results(self, job: Search, verb: str) -> AbstractContextManager[Results]:
+        """Their audio can be read again until the context ends."""
+
+
+@dataclass(frozen=True)
+class _FilesRun(Run):
+    listing: Listing
+
+    @contextmanager
+    def _results(self, job: Search, verb: str) -> Iterator[Results]:
+        files, selection, model = self.listing.files, self.selection, self.model
         states = {path: fingerprint(path) for path in files if os.path.isfile(path)}
-        with as_files(files, read_twice=outputs.reread_audio or model.reads_twice) as named:
+        with as_files(files, read_twice=self.outputs.reread_audio or model.reads_twice) as named:
             results = job.run(model.extractor.recordings(named, selection, verb), named)
-            results = replace(results, channel=selection.channel, track=selection.track)
+            results.failures += len(self.listing.faults)
+            for name, file in results.files.items() if self.outputs.needs_times else ():
+                results.files[name] = replace(file, began=start_time(Path(name)))
             try:
-                if results.files:
-                    outputs.print(results)
-                    explain(job, results)
-                    outputs.write_extras(results)
+                yield replace(results, channel=selection.channel, track=selection.track)
             finally:
                 for path, state in states.items():
                     if str(path) in results.files and has_changed(path, state):
                         log.warning("%s: %s", path, CHANGED)
         self.listing.close(failed=[name for name in named if name not in results.files])
-        return 2 if results.failures or self.listing.faults else 0 if results.moments else 1
+
+
+@dataclass(frozen=True)
+class _IndexRun(Run):
+    index: Index
+
+    def _results(self, job: Search, verb: str) -> AbstractContextManager[Results]:
+        return nullcontext(self.index.run(job, self.selection))
+
+
+def prepare(
+    paths: Sequence[Path],
+    folder: Path | None,
+    selection: Selection,
+    outputs: Outputs,
+    choice: ModelChoice,
+) -> Run:
+    """What can be refused is, before a model has to be downloaded."""
+    if bool(paths) == bool(folder):
+        raise AmrError("give recordings or --index, but not both" if paths else "give a recording")
+    if folder:
+        choice.refuse_tagger()
+        index = Index(folder, device=choice.device, engine=choice.engine)
+        index.folder.require(choice.name, selection.channel, selection.track)
+        # Thousands of paths take a while to work out, and only a file or one format can clash.
+        may_clash = outputs.path or outputs.plot or outputs.html or outputs.form in FOR_ONE_FILE
+        outputs.check([Path(file.name) for file in index.files().values()] if may_clash else [])
+        outputs.keep_out_of(folder)
+        return _IndexRun(index.model, selection, outputs, index)
+
+    listing = survey(paths)
+    outputs.check(listing.files)
+    if STDIN in listing.files and os.isatty(0):
+        raise AmrError("standard input is a terminal; pipe audio in, or name a file")
+    if len(listing.files) == 1 and not is_pipe(listing.files[0]):
+        from amr_cli.audio.reading import AudioFile
+
+        with AudioFile(listing.files[0], track=selection.track):
+            pass
+    return _FilesRun(choice.load(), selection, outputs, listing)
+
+
+def _name_the_timeless(results: Results, counted: bool) -> None:
+    files = results.files.values() if counted else results.files_with_hits()
+    names = [file.name for file in files if file.began is None]
+    for name in names[:MOST_NAMED]:
+        log.warning("%s: has no time; name it as in 20240501_053000.wav", name)
+    if len(names) > MOST_NAMED:
+        log.warning("%d more files have no time", len(names) - MOST_NAMED)

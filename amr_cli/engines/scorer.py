@@ -1,13 +1,12 @@
 """From frames and a query to evidence, for a recording of any length, whatever runs the network."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from amr_cli.crf.potentials import Potentials
-from amr_cli.features.recording import Recording
+from amr_cli.features.recording import Embedded, Recording
 from amr_cli.moments.evidence import Evidence
 from amr_cli.query.query import Blend, Query
 from amr_cli.query.rules import combine
@@ -21,15 +20,6 @@ CHUNK_FRAMES = 1500
 MARGIN_FRAMES = 25
 NOTHING = np.array([-30, -30, 5, 0], dtype=np.float32)
 """The scores of a frame that is certainly background."""
-
-
-class Embedded(NamedTuple):
-    """All that can be known of a recording without a query."""
-
-    embeddings: Floats
-    """(L, alignment_width): what a query's vectors are multiplied by."""
-    states: Floats
-    """(L, width): what the memory starts from."""
 
 
 Step = Callable[..., Sequence[Floats]]
@@ -47,6 +37,8 @@ class Scorer:
 
     def embedded(self, recording: Recording) -> Embedded:
         """Step 1. It is computed once, and kept for as long as the recording is."""
+        if recording.embedded:
+            return recording.embedded
         if recording not in self._embedded:
             _require_width("audio", recording.frames, self.manifest.audio_width)
             reach, frames = sum(self.settings.alignment_dilations), {"frames": recording.frames}

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from amr_cli.crf.spans import Ranked
-from amr_cli.engines.scorer import Embedded, Scorer, Step
-from amr_cli.features.recording import Recording
+from amr_cli.engines.scorer import Scorer, Step
+from amr_cli.features.recording import Embedded, Recording
 from amr_cli.moments.evidence import Evidence
 from amr_cli.network import steps
 from amr_cli.network.detr import edges

@@ -77,8 +77,7 @@ class Extractor:
             around = replace(around, tags=Extractor(self.tagger, self.cache)._surroundings(*asked))
         for warning in around.warnings:
             log.warning("%s: %s", around.name, warning)
-        part = around.part(selection.start, selection.end)
-        return around if part.timeline == around.timeline else replace(part, surroundings=around)
+        return around.within(selection.start, selection.end)
 
     def recordings(
         self, files: Mapping[str, Source], selection: Selection, verb: str
@@ -147,7 +146,7 @@ class Extractor:
             expected = expected_seconds(path, part.start, part.end)
             require_within_limit(audio.name, expected or 0)
             with progress(f"encoding {Path(name).name}", expected, show_progress) as advance:
-                frames, levels, seconds = self._frames(windows, advance)
+                frames, levels, seconds = self.frames(windows, advance)
         if not seconds:
             return None
         frame_rate = self.encoder.framing.frame_rate
@@ -167,7 +166,9 @@ class Extractor:
             windows = rechunk(audio.mono(rate, part.channel, part.start), window_seconds * rate)
             yield islice(windows, count), audio
 
-    def _frames(self, windows: Iterator[Floats], advance: Advance) -> tuple[Floats, Floats, float]:
+    def frames(
+        self, windows: Iterator[Floats], advance: Advance = lambda _: None
+    ) -> tuple[Floats, Floats, float]:
         """All windows' frames (L, width), their levels (L,), and the seconds that they cover."""
         rate, hop = self.encoder.framing.sample_rate, self.encoder.framing.hop
 

@@ -1,10 +1,20 @@
 """An encoded recording."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import BadAudio
 from amr_cli.support.timeline import Timeline, clock
+
+
+class Embedded(NamedTuple):
+    """All that can be known of a recording without a query."""
+
+    embeddings: Floats
+    """(L, alignment_width): what a query's vectors are multiplied by."""
+    states: Floats
+    """(L, width): what the memory starts from."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +35,13 @@ class Recording:
     """If this is a part of a file: the same, with some of what comes before and after."""
     counted: bool = field(default=False, repr=False)
     """From an older cache, in which time was a count of samples and not the file's clock."""
+    embedded: Embedded | None = field(default=None, repr=False)
+    """What an index keeps in place of the frames."""
+
+    def within(self, start: float, end: float | None) -> "Recording":
+        """A part, which keeps the rest as its surroundings."""
+        part = self.part(start, end)
+        return self if part.timeline == self.timeline else replace(part, surroundings=self)
 
     def part(self, start: float, end: float | None) -> "Recording":
         whole = self.timeline
@@ -33,4 +50,7 @@ class Recording:
         timeline = Timeline.between(whole.frame_rate, start, min(end or whole.end, whole.end))
         rows = slice(timeline.first - whole.first, timeline.first - whole.first + timeline.length)
         levels = None if self.levels is None else self.levels[rows]
-        return replace(self, frames=self.frames[rows], timeline=timeline, levels=levels)
+        embedded = self.embedded and Embedded(*(values[rows] for values in self.embedded))
+        return replace(
+            self, frames=self.frames[rows], timeline=timeline, levels=levels, embedded=embedded
+        )

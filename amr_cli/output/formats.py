@@ -4,14 +4,15 @@ import csv
 import io
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, astuple, fields
+from dataclasses import astuple, fields
 from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
 from amr_cli.moments.moment import Moment
 from amr_cli.output.subtitles import srt, vtt
-from amr_cli.search.results import Results, one_line
+from amr_cli.search.counts import Count, Period
+from amr_cli.search.results import Results, SearchedFile, one_line
 
 Format = Literal["table", "jsonl", "csv", "audacity", "raven", "vtt", "srt"]
 
@@ -22,11 +23,12 @@ BY_EXTENSION: dict[str, Format] = {
     ".srt": "srt",
     ".txt": "audacity",
 }
+FOR_COUNTS = frozenset({"table", "jsonl", "csv"})
 FOR_ONE_FILE = frozenset({"audacity", "vtt", "srt"})
 RAVEN_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"),
     *("Low Freq (Hz)", "High Freq (Hz)", "Begin Path", "File Offset (s)"),
-    *("Confidence", "Annotation"),
+    "Confidence",
 )
 
 
@@ -44,12 +46,31 @@ def render(results: Results, form: Format, by_sound: bool = False) -> str:
     return _WRITERS[form](results)
 
 
-def _jsonl(results: Results) -> str:
-    return "".join(json.dumps(asdict(moment)) + "\n" for moment in results.moments)
+def render_counts(counts: Sequence[Count], by: Period, form: Format) -> str:
+    if form == "table":
+        from amr_cli.output.table import counts_as_text
+
+        return counts_as_text(counts, by)
+    header = [by if field.name == "period" else field.name for field in fields(Count)]
+    return _records(header, map(astuple, counts), form)
 
 
-def _csv(results: Results) -> str:
-    return _delimited([field.name for field in fields(Moment)], map(astuple, results.moments), ",")
+def _moments(results: Results, form: Format) -> str:
+    header = [field.name for field in fields(Moment)] + ["time"] * results.clocked
+    rows = ((*vars(moment).values(), *_time(results, moment)) for moment in results.moments)
+    return _records(header, rows, form)
+
+
+def _time(results: Results, moment: Moment) -> list[str | None]:
+    """A cell, if there is a column for it."""
+    time = results.time_of(moment)
+    return [time.isoformat(timespec="milliseconds") if time else None] * results.clocked
+
+
+def _records(header: Sequence[str], rows: Iterable[Sequence[object]], form: Format) -> str:
+    if form == "csv":
+        return _delimited(header, rows, ",")
+    return "".join(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
 
 
 def _audacity(results: Results) -> str:
@@ -59,29 +80,38 @@ def _audacity(results: Results) -> str:
 
 def _raven(results: Results) -> str:
     """Raven opens the files that a table names end to end, so times run on across them."""
-    from amr_cli.audio.reading import AudioFile, exact_duration
-
     files = sorted(results.files_with_hits(), key=lambda file: file.name)
-    # A pipe may be endless, so it counts for as much as was heard.
-    lengths = (
-        exact_duration(file.path, results.track)
-        if isinstance(file.path, Path)
-        else file.timeline.end
-        for file in files[:-1]
-    )
-    offsets = accumulate(lengths, initial=0.0)
+    offsets = accumulate((_length(file, results.track) for file in files[:-1]), initial=0.0)
     rows: list[Sequence[object]] = []
     for file, offset in zip(files, offsets, strict=False):
-        with AudioFile(file.path, track=results.track) as audio:
-            band = 0.0, audio.sample_rate / 2
+        band = 0.0, _sample_rate(file, results.track) / 2
         path = one_line(str(file.path.absolute())) if isinstance(file.path, Path) else ""
         for moment in _in_time_order(results):
             if moment.file == file.name:
                 times = round(offset + moment.start, 6), round(offset + moment.end, 6)
                 view = len(rows) + 1, "Spectrogram 1", results.channel or 1
-                about = moment.confidence, one_line(moment.query)
+                about = moment.confidence, *_time(results, moment), one_line(moment.query)
                 rows.append((*view, *times, *band, path, moment.start, *about))
-    return _delimited(RAVEN_COLUMNS, rows, "\t")
+    return _delimited([*RAVEN_COLUMNS, *["Time"] * results.clocked, "Annotation"], rows, "\t")
+
+
+def _length(file: SearchedFile, track: int | None) -> float:
+    """Of the whole file, of which only a part may have been searched."""
+    from amr_cli.audio.reading import exact_duration
+
+    if file.indexed:
+        return file.indexed.seconds
+    # A pipe may be endless, so it counts for as much as was heard.
+    return exact_duration(file.path, track) if isinstance(file.path, Path) else file.timeline.end
+
+
+def _sample_rate(file: SearchedFile, track: int | None) -> int:
+    from amr_cli.audio.reading import AudioFile
+
+    if file.indexed:
+        return file.indexed.sample_rate
+    with AudioFile(file.path, track=track) as audio:
+        return audio.sample_rate
 
 
 def _in_time_order(results: Results) -> list[Moment]:
@@ -103,8 +133,8 @@ def _never_a_formula(cell: object) -> object:
 
 
 _WRITERS: dict[Format, Callable[[Results], str]] = {
-    "jsonl": _jsonl,
-    "csv": _csv,
+    "jsonl": lambda results: _moments(results, "jsonl"),
+    "csv": lambda results: _moments(results, "csv"),
     "audacity": _audacity,
     "raven": _raven,
     "vtt": lambda results: vtt(_in_time_order(results)),

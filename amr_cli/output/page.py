@@ -66,7 +66,7 @@ def _row(results: Results, moment: Moment, sound: str | None) -> str:
         f'<tr id="{_anchor(results, moment)}"><td>{moment.rank}<td>{player}'
         f"<td>{clock(moment.start)}<td>{clock(moment.end)}"
         f'<td><meter value="{moment.confidence}"></meter> {moment.confidence:.0%}'
-        f"<td>{_text(moment.file)}\n"
+        f"<td>{_text(moment.file)}{f'<br>{results.shown_time(moment)}' * results.clocked}\n"
     )
 
 

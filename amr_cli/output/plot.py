@@ -39,6 +39,10 @@ def write_plot(results: Results, path: Path) -> None:
         short = file.timeline.end - file.timeline.start < 15
         top.xaxis.set_major_locator(MaxNLocator(12, steps=[1, 2, 3, 6, 10], integer=not short))
         top.xaxis.set_major_formatter(FuncFormatter(lambda t, _, d=int(short): clock(t, d)))
+    save_figure(figure, path)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
     # The font lacks some scripts, which is no reason to alarm anyone.
     with atomic(path) as scratch, warnings.catch_warnings(action="ignore", category=UserWarning):
         figure.savefig(scratch, format=path.suffix[1:], dpi=110)
@@ -51,7 +55,7 @@ def _draw_spectrogram(axes: Axes, file: SearchedFile, results: Results) -> None:
         levels, "magma", aspect="auto", origin="lower", extent=extent, vmin=levels.max() - 70
     )
     axes.set_ylabel("kHz")
-    _title(axes, file.name)
+    set_title(axes, file.name)
 
 
 def _spectrogram(file: SearchedFile, channel: int | None, track: int | None) -> Floats:
@@ -78,8 +82,8 @@ def _draw_query(axes: Axes, results: Results, file: SearchedFile, query: str) ->
         label = f"#{moment.rank} {moment.confidence:.0%}"
         axes.text((moment.start + moment.end) / 2, 1.06, label, ha="center", size=8, clip_on=True)
     axes.set(ylim=(0, 1.3), yticks=[0, 1], ylabel="posterior")
-    _title(axes, query)
+    set_title(axes, query)
 
 
-def _title(axes: Axes, text: str) -> None:
+def set_title(axes: Axes, text: str) -> None:
     axes.set_title(one_line(text)[:130], loc="left", size=10, parse_math=False)

@@ -1,7 +1,7 @@
 """Results for a terminal: a timeline and a table for each query."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from amr_cli.moments.moment import Moment
+from amr_cli.search.counts import Count, Period
 from amr_cli.search.results import Results, SearchedFile, one_line
 from amr_cli.support.arrays import Floats, peaks
 from amr_cli.support.timeline import clock
@@ -21,6 +22,7 @@ TIMELINE_WIDTH = 60
 TIMES_WIDTH = 16
 ROOMY_TIMELINE_WIDTH = 20
 NARROW = 70
+WALL_CLOCK_WIDTH = 10
 LEAST_TIMELINE_WIDTH = 10
 MOST_TIMELINES = 5
 
@@ -41,14 +43,35 @@ def show(results: Results, console: Console, by_sound: bool = False) -> None:
 
 
 def as_text(results: Results, by_sound: bool) -> str:
+    return _printed(lambda console: show(results, console, by_sound))
+
+
+def counts_as_text(counts: Sequence[Count], by: Period) -> str:
+    def show_counts(console: Console) -> None:
+        for query, rows in groupby(counts, key=lambda row: row.query):
+            table = Table(by, box=None, pad_edge=False)
+            for heading in ("moments", "for", "recorded"):
+                table.add_column(heading, justify="right")
+            for row in rows:
+                period = row.period or "no time"
+                # An hour's minutes and seconds are all zero.
+                name = period.replace("T", " ").replace(":00", "", 1) if by == "hour" else period
+                totals = str(row.moments), clock(row.seconds, 0), clock(row.recorded, 0)
+                table.add_row(Text(one_line(name)), *totals)
+            console.print(Text(one_line(query)), table)
+
+    return _printed(show_counts)
+
+
+def _printed(write: Callable[[Console], None]) -> str:
     text = io.StringIO()
-    show(results, Console(file=text, width=200, color_system=None), by_sound)
+    write(Console(file=text, width=200, color_system=None))
     return text.getvalue()
 
 
 def _parts(results: Results, query: str, levels: str, columns: int) -> Iterator[RenderableType]:
     # Text objects, because rich reads markup in plain strings.
-    several, narrow = len(results.files) > 1, columns < NARROW
+    several, narrow = len(results.files) > 1, columns < NARROW + WALL_CLOCK_WIDTH * results.clocked
     yield Text(one_line(query), style="bold")
     files = results.files_with_hits(query)[:MOST_TIMELINES]
     names = [one_line(str(results.short_name(file.name))) for file in files]
@@ -67,14 +90,15 @@ def _parts(results: Results, query: str, levels: str, columns: int) -> Iterator[
 def _wide_rows(results: Results, query: str) -> Table:
     several = len(results.files) > 1
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in ("#", "start", "end", "length", "confidence"):
+    for heading in ("#", "start", "end", "length", "confidence", *["time"] * results.clocked):
         table.add_column(heading, justify="right", no_wrap=True)
     if several:
         table.add_column("file", overflow="fold")
     for moment in results.of(query):
         rank, start, end, confidence = _cells(moment)
-        names = [Text(one_line(moment.file))] * several
-        table.add_row(rank, start, end, f"{moment.end - moment.start:.1f} s", confidence, *names)
+        others = [results.shown_time(moment)] * results.clocked + [one_line(moment.file)] * several
+        length = f"{moment.end - moment.start:.1f} s"
+        table.add_row(rank, start, end, length, confidence, *map(Text, others))
     return table
 
 
@@ -88,6 +112,8 @@ def _narrow_rows(results: Results, query: str) -> Iterator[Text]:
             yield Text(one_line(str(results.short_name(name))), overflow="fold")
         for moment in together:
             yield Text("  ".join(map(str.rjust, _cells(moment), widths)))
+            if results.clocked:
+                yield Text(" " * (widths[0] + 2) + results.shown_time(moment), style="dim")
 
 
 def _cells(moment: Moment) -> tuple[str, str, str, str]:

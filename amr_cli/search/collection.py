@@ -1,7 +1,7 @@
 """Searching many recordings for many queries, holding one recording at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +14,8 @@ from amr_cli.moments.confidence import Calibration
 from amr_cli.moments.decoders import DecodingSettings
 from amr_cli.moments.moment import Moment, best, confident
 from amr_cli.query.query import Query
-from amr_cli.search.pipeline import Match
+from amr_cli.search.pipeline import Answer, Match
 from amr_cli.search.results import Results, SearchedFile
-from amr_cli.support.arrays import peaks
 
 CURVE_STEPS = 1500
 
@@ -35,17 +34,61 @@ class Search:
 
     def run(self, recordings: Iterable[Recording], paths: Mapping[str, Source]) -> Results:
         """`paths` says where a recording of each name can be read again."""
-        results = Results([query.name for query in self.queries])
-        kept: dict[str, list[Moment]] = defaultdict(list)
+        results, moments = Results([query.name for query in self.queries]), []
         for recording in recordings:
             name = recording.name
             results.files[name] = SearchedFile(
                 name, paths.get(name, Path(name)), recording.timeline
             )
-            for moment in self._moments(recording, results):
-                kept[moment.query].append(moment)
+            moments += self._moments(recording, results)
         results.failures = len(paths.keys() - results.files.keys())
+        return self.ranked(results, moments)
 
+    @property
+    def floor(self) -> float | None:
+        """It was measured at the model's own threshold, and says nothing of a lower one."""
+        strict = self.min_confidence >= self.calibration.min_confidence
+        return self.calibration.floor if strict else None
+
+    def collect(
+        self,
+        answered: Answer,
+        file: str,
+        query: str,
+        results: Results,
+        wanted: Callable[[Moment], bool] | None = None,
+    ) -> list[Moment]:
+        """An answer's confident moments. What they leave out, and its curve, go in `results`."""
+
+        def moments(count: int | None) -> list[Moment]:
+            candidates = answered.candidates(self.decoding, count)
+            return list(filter(wanted, candidates.moments(file, query, self.calibration)))
+
+        found = moments(self.top_k)
+        kept = confident(found, self.min_confidence)
+        if self.near_misses and self.top_k is not None and self._count_confident(found):
+            every = moments(None) if results.exhaustive else found
+            results.hidden[query] += self._count_confident(every)  # Less those shown, later.
+        if found:
+            rivals = [results.near_misses.get(query, found[0]), *found]
+            results.near_misses[query] = max(rivals, key=lambda moment: moment.confidence)
+        # Only what can be drawn is kept: a collection may hold thousands of files.
+        if kept or len(results.files) == 1:
+            whole = results.files[file].timeline
+            empty = np.zeros(min(whole.length, CURVE_STEPS), np.float32)
+            curve, presence = (
+                results.curves.setdefault((file, query), empty),
+                answered.evidence.presence,
+            )
+            frames = answered.timeline.first - whole.first + np.arange(len(presence))
+            np.maximum.at(curve, frames * len(curve) // whole.length, presence.astype(np.float32))
+        return kept
+
+    def ranked(self, results: Results, moments: Iterable[Moment]) -> Results:
+        """With the best of each query's `moments`, which are in the decoder's order."""
+        kept: dict[str, list[Moment]] = defaultdict(list)
+        for moment in moments:
+            kept[moment.query].append(moment)
         for name in results.queries:
             # Scores are the decoder's own within a file; only confidence compares across files.
             if len(results.files) > 1:
@@ -63,28 +106,13 @@ class Search:
         ]
 
     def _search(self, recording: Recording, query: Query, results: Results) -> list[Moment]:
-        match, calibration = Match(self.scorer, recording, query), self.calibration
-        # The floor was measured at the model's own threshold, and says nothing of a lower one.
-        floor = calibration.floor if self.min_confidence >= calibration.min_confidence else None
-        if floor is not None and not self.near_misses and match.alignment[:, 0].max() < floor:
+        match, floor = Match(self.scorer, recording, query), self.floor
+        peak, record = match.alignment[:, 0].max(), results.best_log_odds.get(query.name, -np.inf)
+        results.best_log_odds[query.name] = max(float(peak), record)
+        # Below the floor, a recording can only hold the nearest miss.
+        if floor is not None and peak < floor and not (self.near_misses and peak > record):
             return []
-        answered = match.answer(floor)
-        candidates = answered.candidates(self.decoding, self.top_k)
-        found = candidates.moments(recording.name, query.name, self.calibration)
-        kept = confident(found, self.min_confidence)
-        if self.near_misses and self.top_k is not None and self._count_confident(found):
-            every = answered.candidates(self.decoding, None)
-            moments = every.moments(recording.name, query.name, self.calibration)
-            results.hidden[query.name] += self._count_confident(moments)  # Less those shown, later.
-        if found:
-            rivals = [results.near_misses.get(query.name, found[0]), *found]
-            results.near_misses[query.name] = max(rivals, key=lambda moment: moment.confidence)
-        # Only what can be drawn is kept: a collection may hold thousands of files.
-        if kept or len(results.files) == 1:
-            presence = answered.evidence.presence
-            curve = peaks(presence, min(len(presence), CURVE_STEPS))
-            results.curves[recording.name, query.name] = curve.astype(np.float32)
-        return kept
+        return self.collect(match.answer(floor), recording.name, query.name, results)
 
     def _count_confident(self, moments: Iterable[Moment]) -> int:
         return len(confident(moments, self.min_confidence or self.calibration.min_confidence))

@@ -3,8 +3,10 @@
 import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import PurePath
+from typing import NamedTuple
 
 from amr_cli.audio.pipes import Source
 from amr_cli.moments.moment import Moment
@@ -15,12 +17,21 @@ from amr_cli.support.timeline import Timeline
 UNPRINTABLE = frozenset({"Cc", "Cs", "Zl", "Zp"})
 
 
+class Indexed(NamedTuple):
+    sample_rate: int
+    seconds: float
+    warnings: list[str]
+
+
 @dataclass(frozen=True)
 class SearchedFile:
     name: str
     path: Source
     """Where its audio can be read again."""
     timeline: Timeline
+    began: datetime | None = None
+    indexed: Indexed | None = None
+    """What an index knows of it, whether or not the audio is there."""
 
 
 @dataclass
@@ -35,12 +46,26 @@ class Results:
     """By query, where nothing was found: the best span below the threshold."""
     hidden: Counter[str] = field(default_factory=Counter)
     """By query: how many confident moments `top_k` left out."""
+    best_log_odds: dict[str, float] = field(default_factory=dict)
+    """By query: the highest alignment of any frame so far."""
+    exhaustive: bool = True
+    """False if only the likeliest stretches were scored, so that `hidden` is a lower bound."""
+    clocked: bool = False
+    """Whether to show each moment's wall-clock time."""
     failures: int = 0
     channel: int | None = None
     track: int | None = None
 
     def of(self, query: str, file: str | None = None) -> list[Moment]:
         return [m for m in self.moments if m.query == query and file in (None, m.file)]
+
+    def time_of(self, moment: Moment) -> datetime | None:
+        began = self.files[moment.file].began
+        return began and began + timedelta(seconds=moment.start)
+
+    def shown_time(self, moment: Moment) -> str:
+        time = self.time_of(moment)
+        return time.isoformat(" ", "seconds") if time else "no time"
 
     def files_with_hits(self, query: str | None = None) -> list[SearchedFile]:
         """In the order of their best hits."""

@@ -1,0 +1,1 @@
+"""A lasting index of many recordings: how it is stored, built and searched."""

@@ -1,0 +1,133 @@
+"""An index's folder: a catalogue and a copy of its model. And where its recordings are."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from amr_cli.engines.onnx_parts import TOKENIZER
+from amr_cli.index.catalogue import Catalogue, Entry
+from amr_cli.store.catalogue import DEFAULT_MODEL, StoredModel, locate
+from amr_cli.store.known_sounds import KNOWN_SOUNDS
+from amr_cli.store.manifest import MANIFEST, WEIGHTS
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import PARTIAL_SUFFIX, atomic, checksum, remove
+
+CATALOGUE = "catalogue.sqlite"
+MODEL = "model"
+LOCK = "writer.lock"
+
+
+class IndexFolder:
+    def __init__(self, path: Path) -> None:
+        if not (path / CATALOGUE).is_file():
+            raise AmrError(f"{path}: not an index; make one with `amr index AUDIO... --out {path}`")
+        self.path, self.model = path, path.absolute() / MODEL
+        self.catalogue = Catalogue(path / CATALOGUE)
+        if not (self.model / MANIFEST).is_file():
+            raise AmrError(f"{path / MODEL}: missing; copy the model that made this index there")
+
+    def close(self) -> None:
+        self.catalogue.close()
+
+    def require(self, model: str | None, channel: int | None, track: int | None) -> None:
+        """Refuse options that the index was not made with."""
+        settings = self.catalogue.settings
+        for flag, asked, own in (
+            ("--channel", channel, settings.channel),
+            ("--track", track, settings.track),
+        ):
+            if asked not in (None, own):
+                made = f"with {flag} {own}" if own else f"without {flag}"
+                raise AmrError(f"{self.path}: was made {made}; leave it out, or make another index")
+        if model and _contents(locate(model)) != _contents(locate(self.model)):
+            raise AmrError(
+                f"{self.path}: was made with another model than {model}, and has a copy of it; "
+                "leave out --model, or make another index"
+            )
+
+    def key(self, recording: Path) -> str:
+        """A recording's path as the catalogue holds it."""
+        return Path(os.path.relpath(real_path(recording), self.home)).as_posix()
+
+    def locate(self, entry: Entry) -> Path:
+        """Where a recording is, whether it was moved with the index or stayed behind."""
+        here, before = (
+            os.path.normpath(os.path.join(home, entry.path))
+            for home in (self.home, self.catalogue.settings.home)
+        )
+        stayed = here != before and not os.path.exists(here) and os.path.exists(before)
+        return Path(before if stayed else here)
+
+    @cached_property
+    def home(self) -> Path:
+        return self.path.resolve()
+
+
+def real_path(recording: Path) -> Path:
+    """Through linked folders. A linked file keeps its own name, which may hold its time."""
+    return recording.parent.resolve() / recording.name
+
+
+def stamp(recording: Path) -> str:
+    """While this stays the same, so do the contents."""
+    status = recording.stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+@contextmanager
+def writing(
+    path: Path, model: str | None, channel: int | None, track: int | None
+) -> Iterator[IndexFolder]:
+    """The index, which is made if it is new, for this process alone to write."""
+    from filelock import FileLock, Timeout
+
+    source = None if (path / CATALOGUE).exists() else _indexable(model or DEFAULT_MODEL, path)
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(path / LOCK).acquire(timeout=0)
+    except Timeout as error:
+        raise AmrError(f"{path}: another `amr index` is writing to it; wait for that") from error
+    with lock:
+        if source and not (path / CATALOGUE).exists():
+            for leftover in path.glob(f".*{PARTIAL_SUFFIX}"):
+                remove(leftover)
+            if not (path / MODEL).exists():
+                _copy(source, path / MODEL)
+            Catalogue.create(path / CATALOGUE, channel, track)
+        with closing(IndexFolder(path)) as folder:
+            folder.require(model, channel, track)
+            yield folder
+
+
+def _indexable(name: str, path: Path) -> StoredModel:
+    """The model for a new index at `path`, where at most a killed start has left anything."""
+    model = locate(name)
+    if model.tagger or not (model.encoders and model.manifest.network.crf):
+        raise AmrError(f"an index holds embeddings for the CRF, which {name} does not search by")
+    if model.manifest.export and model.manifest.format_version == 1:
+        raise AmrError(f"{name}: this export gives no embeddings; export its model again")
+    names = {entry.name for entry in path.glob("*") if entry.suffix != PARTIAL_SUFFIX}
+    ours = (path / MODEL / MANIFEST).exists() and names <= {MODEL, LOCK}
+    if path.is_file() or (names - {LOCK} and not ours):
+        raise AmrError(f"{path}: holds something other than an index; choose another --out")
+    return model
+
+
+def _files(model: StoredModel) -> list[Path]:
+    """What a search needs. A run's folder holds checkpoints too."""
+    needed = MANIFEST, WEIGHTS, KNOWN_SOUNDS, TOKENIZER
+    return [p for p in sorted(model.folder.iterdir()) if p.name in needed or p.suffix == ".onnx"]
+
+
+def _contents(model: StoredModel) -> object:
+    return model.tagger, [checksum(path) for path in _files(model)]
+
+
+def _copy(model: StoredModel, folder: Path) -> None:
+    with atomic(folder) as scratch:
+        scratch.mkdir()
+        for path in _files(model):
+            shutil.copyfile(path, scratch / path.name)

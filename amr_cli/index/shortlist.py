@@ -1,0 +1,132 @@
+"""The best few moments of a large index: scan its coarse embeddings, then score what is likely."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from amr_cli.index.catalogue import Catalogue
+from amr_cli.index.packing import BLOCK_SECONDS, coarse_log_odds
+from amr_cli.index.recordings import IndexedFile
+from amr_cli.moments.moment import Moment
+from amr_cli.query.query import Query
+from amr_cli.query.rules import combine
+from amr_cli.search.collection import Search
+from amr_cli.search.pipeline import Answer, Match
+from amr_cli.search.results import Results
+from amr_cli.support.arrays import Floats, Ints
+
+STRETCHES, STRETCHES_A_MOMENT = 60, 6
+"""How many stretches the CRF scores for a query: so many, and more for each moment asked for."""
+LOOKS_A_STRETCH = 3
+"""A stretch whose frames all fall short of the floor is dropped, which costs little."""
+MARGIN_BLOCKS, SENTENCE_MARGIN_BLOCKS = 1, 3
+UNDER_WAY = 0.05
+"""The chance of a moment above which it is followed out of its stretch."""
+QUERIES_A_SCAN = 64
+
+
+def worthwhile(job: Search, files: Mapping[int, IndexedFile]) -> bool:
+    """Coarse embeddings say nothing of levels, nor of how long a sound stays away."""
+    rules = [query.rule for query in job.queries if query.rule]
+    if job.top_k is None or any("quiet" in rule.kinds() or not rule.wanted() for rule in rules):
+        return False
+    blocks = sum(file.blocks for file in files.values())
+    return max(blocks / 10, len(files)) > _budget(job)
+
+
+def search_likely(job: Search, catalogue: Catalogue, files: Mapping[int, IndexedFile]) -> Results:
+    results = Results([query.name for query in job.queries], exhaustive=False)
+    # Whether there are several decides how moments are ranked and shown.
+    for file in list(files.values())[:2]:
+        results.files[file.name] = file.searched
+    moments = []
+    for first in range(0, len(job.queries), QUERIES_A_SCAN):
+        queries = job.queries[first:][:QUERIES_A_SCAN]
+        places, scores = _scan(job, queries, catalogue)
+        for query, own in zip(queries, scores, strict=True):
+            likeliest = (places[index].tolist() for index in np.argsort(-own, kind="stable"))
+            seeds = ((files[file], block) for file, block in likeliest if file in files)
+            moments += _Stretches(job, query, results).moments(seeds)
+    return job.ranked(results, sorted(moments, key=lambda moment: -moment.score))
+
+
+def _budget(job: Search) -> int:
+    return STRETCHES + STRETCHES_A_MOMENT * (job.top_k or 0)
+
+
+def _scan(job: Search, queries: Sequence[Query], catalogue: Catalogue) -> tuple[Ints, Floats]:
+    """Every block's file and number, (blocks, 2), and its best second, (queries, blocks)."""
+    vectors = np.concatenate([query.vectors for query in queries])
+    cuts = np.cumsum([len(query.vectors) for query in queries])[:-1]
+    block_bytes, inputs = (
+        BLOCK_SECONDS * (vectors.shape[1] - 1),
+        job.scorer.settings.alignment_inputs,
+    )
+    parts, pages = [], []
+    for page in catalogue.coarse_pages():
+        parts += [(file, first, len(coarse) // block_bytes) for file, first, coarse in page]
+        tracks = np.split(coarse_log_odds(b"".join(part[2] for part in page), vectors), cuts)
+        # A sentence may seem to run on from one file into the next, which only adds a stretch.
+        seconds = [
+            combine(query.rule, own, None, inputs)[:, 0]
+            for query, own in zip(queries, tracks, strict=True)
+        ]
+        pages.append(np.reshape(seconds, (len(queries), -1, BLOCK_SECONDS)).max(2))
+    files, firsts, counts = np.array(parts).T
+    blocks = np.arange(counts.sum()) + np.repeat(firsts + counts - counts.cumsum(), counts)
+    return np.column_stack([np.repeat(files, counts), blocks]), np.hstack(pages)
+
+
+@dataclass(frozen=True)
+class _Stretches:
+    """One query's. A stretch answers for the moments whose middle is in its core of blocks."""
+
+    job: Search
+    query: Query
+    results: Results
+
+    def moments(self, seeds: Iterator[tuple[IndexedFile, int]]) -> list[Moment]:
+        """`seeds` are blocks, the likeliest first."""
+        covered: dict[str, set[int]] = defaultdict(set)
+        moments: list[Moment] = []
+        left = LOOKS_A_STRETCH * _budget(self.job)
+        for file, block in seeds:
+            if block in covered[file.name]:
+                continue
+            first = not any(covered.values())
+            core, answer = self._answer(file, range(block - 1, block + 2), always=first)
+            own = set(core) - covered[file.name]
+            covered[file.name] |= own
+            if answer:
+                moments += self._collect(file, own, answer)
+            if (left := left - (LOOKS_A_STRETCH if answer else 1)) <= 0:
+                break
+        return moments
+
+    def _answer(self, file: IndexedFile, core: range, always: bool) -> tuple[range, Answer | None]:
+        """The core grows until no moment in it runs on through a margin."""
+        margin = SENTENCE_MARGIN_BLOCKS if self.query.rule else MARGIN_BLOCKS
+        floor, rate = self.job.floor, int(file.timeline.frame_rate)
+        while True:
+            first, end = max(core.start - margin, 0), min(core.stop + margin, file.blocks)
+            match = Match(self.job.scorer, file.read(first, end), self.query)
+            if floor is not None and not always and match.alignment[:, 0].max() < floor:
+                return core, None
+            answer = match.answer(floor)
+            # Half of a margin is left to the network, which cannot hear past the cut.
+            near, far = margin * BLOCK_SECONDS * rate // 2, margin * BLOCK_SECONDS * rate
+            inside = answer.evidence.presence > UNDER_WAY
+            earlier = first > 0 and bool(inside[near : far + 1].all())
+            later = end < file.blocks and bool(inside[-far - 1 : -near].all())
+            if not (earlier or later):
+                return core, answer
+            core = range(core.start - earlier * len(core), core.stop + later * len(core))
+
+    def _collect(self, file: IndexedFile, blocks: set[int], answer: Answer) -> list[Moment]:
+        def is_own(moment: Moment) -> bool:
+            return (moment.start + moment.end) // (2 * BLOCK_SECONDS) in blocks
+
+        self.results.files[file.name] = file.searched
+        return self.job.collect(answer, file.name, self.query.name, self.results, is_own)
