@@ -4,11 +4,13 @@ import json
 import os
 import platform
 import re
+import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from amr_cli.support.parallel import cores
 
@@ -19,6 +21,24 @@ def command(*arguments: object) -> list[str]:
 
 def amr(*arguments: object, **environment: str) -> str:
     return subprocess.check_output(command(*arguments), text=True, env=os.environ | environment)
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(arguments: list[str], repeats: int = 1, **environment: str) -> Run:
+    runs = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = subprocess.Popen(arguments, env=os.environ | environment, **quiet)
+        _, status, usage = os.wait4(process.pid, 0)
+        if os.waitstatus_to_exitcode(status):
+            sys.exit(f"failed: {' '.join(arguments)}")
+        runs.append(Run(time.perf_counter() - began, usage.ru_maxrss / 1024))
+    return Run(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
 
 
 def evaluate(*arguments: object, **environment: str) -> dict[str, Any]:

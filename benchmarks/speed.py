@@ -5,16 +5,12 @@ Usage: python benchmarks/speed.py SHARED WORK    (on Linux, with an idle machine
 
 import json
 import os
-import statistics
-import subprocess
 import sys
-import time
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import soundfile
-from common import amr, command, evaluate, hardware, markdown
+from common import Run, amr, command, evaluate, hardware, markdown, measure
 
 from amr_cli.support.arrays import Floats
 from amr_cli.support.files import remove
@@ -24,24 +20,6 @@ QUERY = "dog barking"
 BARK = (8, 13)
 # Every 10 s is the edge of an encoder window, and every 300 s that of a chunk of the network.
 BARK_STARTS = [0.0, *(150 * n - n * 0.43 for n in range(1, 24)), 3595.0]
-
-
-class Run(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-def measure(arguments: list[str], repeats: int = 1, **environment: str) -> Run:
-    runs = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen(arguments, env=os.environ | environment, **quiet)
-        _, status, usage = os.wait4(process.pid, 0)
-        if os.waitstatus_to_exitcode(status):
-            sys.exit(f"failed: {' '.join(arguments)}")
-        runs.append(Run(time.perf_counter() - began, usage.ru_maxrss / 1024))
-    return Run(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
 
 
 def hour_with_barks(dog: Path) -> Floats:

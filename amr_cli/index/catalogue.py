@@ -83,8 +83,8 @@ class Part(NamedTuple):
     first_block: int
     blocks: Sequence[bytes]
     coarse: bytes
-    warnings: Sequence[str]
-    end: float | None
+    warnings: Sequence[str] = ()
+    end: float | None = None
     """The recording's length in seconds, if this is its last part."""
 
 

@@ -3,9 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+
+import numpy as np
 
 from amr_cli.audio.reading import AudioFile, rechunk
 from amr_cli.encoders.interface import Framing
@@ -55,18 +57,22 @@ def encode_part(encoding: Encoding, path: Path, sha256: str, number: int) -> Par
     if not seconds or heard.end <= start:
         return None
 
-    embeddings, states = model.scorer().embedded(Recording(str(path), frames, heard))
-    own = range(start * rate - heard.first, heard.length)[: PART_SECONDS * rate]
-    step = BLOCK_SECONDS * rate
-    blocks = [
-        pack_block(Embedded(embeddings[rows], states[rows]), levels[rows])
-        for rows in (slice(row, row + step) for row in own[::step])
-    ]
+    recording = Recording(str(path), frames, heard, levels=levels)
+    recording = replace(recording, embedded=model.scorer().embedded(recording))
+    part = pack_part(recording.part(start, start + PART_SECONDS), number)
     last = heard.end <= start + PART_SECONDS
     # A reader that began at the start has the whole file's warnings when it reaches the end.
     warnings = reader.audio.warnings if last or reader.seeks else []
-    coarse = pack_coarse(embeddings[own.start : own.stop], rate)
-    return Part(number * PART_BLOCKS, blocks, coarse, warnings, heard.end if last else None)
+    return part._replace(warnings=warnings, end=heard.end if last else None)
+
+
+def pack_part(recording: Recording, number: int) -> Part:
+    assert recording.embedded and recording.levels is not None
+    (embeddings, states), rate = recording.embedded, int(recording.timeline.frame_rate)
+    cuts = range(BLOCK_SECONDS * rate, len(states), BLOCK_SECONDS * rate)
+    pieces = (np.split(values, cuts) for values in (embeddings, states, recording.levels))
+    blocks = [pack_block(Embedded(*own), levels) for *own, levels in zip(*pieces, strict=True)]
+    return Part(number * PART_BLOCKS, blocks, pack_coarse(embeddings, rate))
 
 
 @lru_cache(maxsize=1)

@@ -1,0 +1,180 @@
+"""An index's size, its speed as whole processes, and its agreement with a search of the files.
+
+Usage: python benchmarks/archive.py SHARED WORK    (on Linux, with an idle machine and 9 GB in WORK)
+
+Five hours are mixed from the sound bank and indexed. The larger indexes repeat their embeddings:
+with noise up to 100 hours, and as copies of those up to 1,000.
+"""
+
+import json
+import os
+import shutil
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from common import amr, command, hardware, markdown, measure, settings
+
+from amr_cli import Index, Model
+from amr_cli.features.extraction import Selection
+from amr_cli.features.recording import Embedded, Recording
+from amr_cli.index.catalogue import Entry
+from amr_cli.index.folder import CATALOGUE, writing
+from amr_cli.index.parts import PART_SECONDS, pack_part
+from amr_cli.support.files import digest, fingerprint, remove
+
+RATE = 16_000
+HOURS = 5
+NOISE = 0.05
+TIMED = ("a hound is barking", "a man speaking", "a siren, then a dog barks")
+COMPARED = (
+    *("dog barking", "a man speaking", "a woman speaking", "music", "birds chirping", "siren"),
+    *("rain falling", "a baby cries", "footsteps", "glass breaking", "laughing", "coughing"),
+    *("a door slams", "gunshot", "applause", "church bells", "typing", "a cat meows"),
+    *("a man talks while music plays", "a siren or a car horn"),
+)
+
+
+def write_hours(shared: Path, work: Path) -> list[Path]:
+    hours = [work / "audio" / f"{number}.wav" for number in range(HOURS)]
+    if not hours[-1].exists():
+        clips, mixed = shared / "soundbank" / "clips.csv", work / "mixed"
+        small = settings("mixtures.packed=0", "mixtures.validation_hours=0.02")
+        amr("synth", clips, "--recipe=default", "--hours=6", "--seed=9", *small, "--out", mixed)
+        takes = (soundfile.read(p, dtype="int16")[0] for p in sorted(mixed.glob("audio/train*")))
+        hours[0].parent.mkdir()
+        samples = np.concatenate(list(takes))[: HOURS * 3600 * RATE]
+        for path, hour in zip(hours, np.split(samples, HOURS), strict=True):
+            soundfile.write(path, hour, RATE)
+        remove(mixed)
+    return hours
+
+
+def agreement(audio: Path, index: Path) -> str:
+    """The share of a search of the files that a search of the index gives, to within a frame."""
+    queries, shares = [f"--query={text}" for text in COMPARED], []
+    for extra in ([], ["--all"]):
+        full, indexed = (
+            [json.loads(line) for line in amr("search", *where, *queries, *extra).splitlines()]
+            for where in ([audio], ["--index", index])
+        )
+        found = [
+            any(
+                (other["query"], other["file"]) == (hit["query"], hit["file"])
+                and max(abs(other[edge] - hit[edge]) for edge in ("start", "end")) < 0.21
+                for other in indexed
+            )
+            for hit in full
+        ]
+        shares.append(f"{np.mean(found):.1%} of {len(found)}")
+    return "top ten {}; with --all, {}".format(*shares)
+
+
+def repeated(source: Path, seconds: int) -> Iterator[Recording]:
+    """The index's recordings in pieces, without end, and never the same twice."""
+    rng, files = np.random.default_rng(0), Index(source).files().values()
+    for hour in cycle([file.read(0, file.blocks) for file in files]):
+        for start in range(0, 3600 - seconds + 1, seconds):
+            piece = hour.part(start, start + seconds)
+            noisy = [
+                values + NOISE * values.std() * rng.standard_normal(values.shape, np.float32)
+                for values in piece.embedded or ()
+            ]
+            yield Recording(
+                "", piece.frames, piece.timeline, (), piece.levels, embedded=Embedded(*noisy)
+            )
+
+
+def write_index(path: Path, source: Path, files: int, seconds: int) -> None:
+    with writing(path, None, None, None) as folder:
+        for number, recording in enumerate(islice(repeated(source, seconds), files)):
+            entry, starts = (
+                Entry(0, f"{number}.wav", "", "", None, RATE),
+                range(0, seconds, PART_SECONDS),
+            )
+            for part, start in enumerate(starts):
+                first, last = recording.timeline.start + start, start == starts[-1]
+                piece = recording.part(first, first + PART_SECONDS)
+                packed = pack_part(piece, part)._replace(end=seconds if last else None)
+                entry = folder.catalogue.store(entry, packed, last)
+
+
+def tenfold(source: Path, path: Path) -> None:
+    shutil.copytree(source, path)
+    with closing(sqlite3.connect(path / CATALOGUE)) as database:
+        for shift in range(100, 1000, 100):
+            database.executescript(f"""
+                PRAGMA synchronous = OFF;
+                INSERT INTO files SELECT id + {shift}, '{shift}-' || path, stamp, sha256, began,
+                    sample_rate, seconds, warnings, state FROM files WHERE id <= 100;
+                INSERT INTO parts SELECT file + {shift}, first_block, crc, coarse
+                    FROM parts WHERE file <= 100;
+                INSERT INTO blocks SELECT file + {shift}, number, data
+                    FROM blocks WHERE file <= 100;
+            """)
+
+
+def cached_hundred(hours: list[Path], folder: Path) -> None:
+    """Links to the five hours, and to their entries in the cache."""
+    folder.mkdir()
+    model = Model()
+    assert model.cache is not None
+
+    def entry(path: Path) -> Path:
+        key = digest(fingerprint(path), model.extractor.encoder.identity, Selection())
+        return model.cache.folder / f"{key}.frames"
+
+    links = {folder / f"{n}.wav": (hours[n % HOURS], entry(hours[n % HOURS])) for n in range(100)}
+    for link, (hour, _) in links.items():
+        link.hardlink_to(hour)
+    for link, (_, cached) in links.items():
+        entry(link).hardlink_to(cached)
+
+
+def main(shared: Path, work: Path) -> None:
+    os.environ["AMR_CACHE_DIR"] = str(work / "cache")
+    hours = write_hours(shared, work)
+    five, hundred, short, thousand, linked = folders = [
+        work / name for name in ("five", "hundred", "short", "thousand", "linked")
+    ]
+    for folder in folders:
+        remove(folder)
+    amr("index", work / "audio")
+    indexing = measure(command("index", work / "audio", "--out", five))
+    print(f"On {hardware()}:\n\nIndexing: {indexing.seconds / HOURS:.1f} s an hour")
+    print(f"Agreement on {HOURS} hours: {agreement(work / 'audio', five)}\n", flush=True)
+    write_index(hundred, five, 100, 3600)
+    write_index(short, five, 20_000, 18)
+    tenfold(hundred, thousand)
+    cached_hundred(hours, linked)
+    os.sync()
+
+    def row(name: str, index: Path, length: int, *extra: str) -> list[str]:
+        asked = TIMED[:1] if extra else TIMED
+        runs = [
+            measure(command("search", "--index", index, text, *extra), 1 if extra else 3)
+            for text in asked
+        ]
+        size = (index / CATALOGUE).stat().st_size / length / 1e6
+        times = ", ".join(f"{run.seconds:.2f}" for run in runs)
+        return [name, times, f"{max(run.megabytes for run in runs):.0f}", f"{size:.1f}"]
+
+    cache = measure(command("search", linked, TIMED[0]))
+    rows = [
+        ["100 hours in the cache", f"{cache.seconds:.1f}", f"{cache.megabytes:.0f}", ""],
+        row("5 hours", five, HOURS),
+        row("100 hours", hundred, 100),
+        row("100 hours in 20,000 files", short, 100),
+        row("1,000 hours", thousand, 1000),
+        row("100 hours, --all", hundred, 100, "--all"),
+    ]
+    print(markdown(["Searched", "Seconds", "Memory, MB", "Disk, MB an hour"], rows))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve())
