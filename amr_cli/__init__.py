@@ -12,12 +12,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from amr_cli.features.recording import Recording
     from amr_cli.index.index import Index
+    from amr_cli.live.listener import Listener
+    from amr_cli.live.tracker import LiveMoment
     from amr_cli.moments.moment import Moment
     from amr_cli.query.query import Query
     from amr_cli.search.model import Model
     from amr_cli.support.errors import AmrError
 
-__all__ = ["AmrError", "Index", "Model", "Moment", "Query", "Recording"]
+__all__ = ["AmrError", "Index", "Listener", "LiveMoment", "Model", "Moment", "Query", "Recording"]
+_MODULES = {"Index": "index.index", "Listener": "live.listener", "LiveMoment": "live.tracker"}
 __version__ = "0.1.0"
 
 # Both libraries report usage unless they are told not to before their import.
@@ -29,6 +32,4 @@ def __getattr__(name: str) -> object:
     # Imported on first use, so that the program can catch Ctrl-C from its first moment.
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(
-        import_module(f"amr_cli.{'index.index' if name == 'Index' else 'search.model'}"), name
-    )
+    return getattr(import_module(f"amr_cli.{_MODULES.get(name, 'search.model')}"), name)

@@ -13,6 +13,7 @@ import sqlite3
 import sys
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -25,8 +26,9 @@ from amr_cli.features.extraction import Selection
 from amr_cli.features.recording import Embedded, Recording
 from amr_cli.index.catalogue import Entry
 from amr_cli.index.folder import CATALOGUE, writing
-from amr_cli.index.parts import PART_SECONDS, pack_part
+from amr_cli.index.temporary import store_whole
 from amr_cli.support.files import digest, fingerprint, remove
+from amr_cli.support.timeline import Timeline
 
 RATE = 16_000
 HOURS = 5
@@ -85,23 +87,14 @@ def repeated(source: Path, seconds: int) -> Iterator[Recording]:
                 values + NOISE * values.std() * rng.standard_normal(values.shape, np.float32)
                 for values in piece.embedded or ()
             ]
-            yield Recording(
-                "", piece.frames, piece.timeline, (), piece.levels, embedded=Embedded(*noisy)
-            )
+            timeline = Timeline(piece.timeline.frame_rate, seconds)
+            yield replace(piece, timeline=timeline, embedded=Embedded(*noisy))
 
 
 def write_index(path: Path, source: Path, files: int, seconds: int) -> None:
     with writing(path, None, None, None) as folder:
         for number, recording in enumerate(islice(repeated(source, seconds), files)):
-            entry, starts = (
-                Entry(0, f"{number}.wav", "", "", None, RATE),
-                range(0, seconds, PART_SECONDS),
-            )
-            for part, start in enumerate(starts):
-                first, last = recording.timeline.start + start, start == starts[-1]
-                piece = recording.part(first, first + PART_SECONDS)
-                packed = pack_part(piece, part)._replace(end=seconds if last else None)
-                entry = folder.catalogue.store(entry, packed, last)
+            store_whole(folder.catalogue, Entry(0, f"{number}.wav", "", "", None, RATE), recording)
 
 
 def tenfold(source: Path, path: Path) -> None:

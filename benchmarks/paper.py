@@ -22,7 +22,7 @@ from amr_cli import Model
 from amr_cli.datasets.annotations import read_annotations
 from amr_cli.datasets.sources import AudioSource
 from amr_cli.evaluation.figure import plot_by_count
-from amr_cli.evaluation.inference import Inference, infer
+from amr_cli.evaluation.inference import Inference, by_text, infer
 from amr_cli.evaluation.metrics import bootstrap_interval
 from amr_cli.evaluation.report import Report, mean_posterior, per_query, report
 from amr_cli.support.arrays import Floats
@@ -135,7 +135,9 @@ class Study:
         model = Model(self.folder(variant, seed), device="cpu")
         decoders = {row[2] for rows in TABLES.values() for row in rows if row[1] == variant}
         decodings = [model.decoding(name) for name in sorted(decoders)]
-        return infer(model.scorer(slots=True), self.source, self.queries, decodings, model.query)
+        return infer(
+            model.scorer(slots=True), self.source, self.queries, decodings, by_text(model.query)
+        )
 
     def scores(self, row: Row) -> tuple[Floats, Report]:
         """R1@0.5, R1@0.7 and mAP as (seeds, queries, 3), and a report over all seeds."""

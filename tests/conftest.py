@@ -73,6 +73,23 @@ def fresh_cache(model, temporary_cache, tmp_path, monkeypatch):
     return folder
 
 
+@pytest.fixture
+def browser():
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = need(shutil.which("chromium"), "chromium")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync mute-audio" + " no-sandbox" * (
+        os.geteuid() == 0
+    )
+    for flag in flags.split():
+        options.add_argument(f"--{flag}")
+    service = webdriver.ChromeService(need(shutil.which("chromedriver"), "chromedriver"))
+    with webdriver.Chrome(options, service) as chromium:
+        yield chromium
+
+
 @dataclass
 class Outcome:
     status: int

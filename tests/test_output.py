@@ -4,7 +4,6 @@ import csv
 import html
 import io
 import json
-import os
 import shutil
 import subprocess
 import unicodedata
@@ -16,7 +15,7 @@ import numpy as np
 import pytest
 import soundfile
 import webvtt
-from conftest import RATE, amr_process, need, noise, write_wav
+from conftest import RATE, amr_process, noise, write_wav
 from rich.console import Console
 
 from amr_cli import AmrError, Moment
@@ -165,35 +164,24 @@ def test_plot(nasty, tmp_path):
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_page_plays_its_hits(nasty, tmp_path):
-    from selenium import webdriver
+def test_the_page_plays_its_hits(browser, nasty, tmp_path):
     from selenium.webdriver.support.wait import WebDriverWait
 
     write_page(nasty, tmp_path / "a.html", pad=0)
     assert (tmp_path / "a.html").stat().st_size < 80_000
-    options = webdriver.ChromeOptions()
-    options.binary_location = need(shutil.which("chromium"), "chromium")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync mute-audio" + " no-sandbox" * (
-        os.geteuid() == 0
-    )
-    for flag in flags.split():
-        options.add_argument(f"--{flag}")
-    service = webdriver.ChromeService(need(shutil.which("chromedriver"), "chromedriver"))
-    with webdriver.Chrome(options, service) as browser:
-        browser.get((tmp_path / "a.html").as_uri())
-        assert browser.find_element("tag name", "h2").get_property("textContent") == one_line(NASTY)
-        assert len(browser.find_elements("tag name", "script")) == 1
-        player = browser.find_element("tag name", "audio")
-        browser.find_element("tag name", "button").click()
-        WebDriverWait(browser, 20).until(lambda _: player.get_property("currentTime") > 0)
-        assert player.get_property("duration") == pytest.approx(2.6, abs=0.15)
+    browser.get((tmp_path / "a.html").as_uri())
+    assert browser.find_element("tag name", "h2").get_property("textContent") == one_line(NASTY)
+    assert len(browser.find_elements("tag name", "script")) == 1
+    player = browser.find_element("tag name", "audio")
+    browser.find_element("tag name", "button").click()
+    WebDriverWait(browser, 20).until(lambda _: player.get_property("currentTime") > 0)
+    assert player.get_property("duration") == pytest.approx(2.6, abs=0.15)
 
-        phone = {"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
-        assert browser.execute_script("return document.documentElement.scrollWidth") <= 400
-        name = browser.find_element("css selector", "td:last-child")
-        assert name.size["width"] > 300 and name.size["height"] < 100
+    phone = {"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 400
+    name = browser.find_element("css selector", "td:last-child")
+    assert name.size["width"] > 300 and name.size["height"] < 100
 
 
 def test_nothing_is_overwritten_unasked(amr, model, dog, tmp_path, monkeypatch):

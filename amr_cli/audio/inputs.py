@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from amr_cli.audio.discovery import expand
 from amr_cli.audio.pipes import Pipe, Source, is_pipe
+from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import naming
 
@@ -65,6 +66,14 @@ def _copy(source: IO[bytes], path: Path) -> Path:
 def _write_array(samples: NDArray[Any], sample_rate: int | None, path: Path) -> Path:
     import soundfile
 
+    soundfile.write(path, as_samples(samples, sample_rate), sample_rate, "FLOAT", format="RF64")
+    return path
+
+
+def as_samples(samples: NDArray[Any], sample_rate: int | None) -> Floats:
+    """An array of audio as float32, with full scale at one."""
+    if not isinstance(samples, np.ndarray):
+        raise AmrError(f"samples must be a NumPy array; not {type(samples).__name__}")
     if not isinstance(sample_rate, int | np.integer) or sample_rate <= 0:
         raise AmrError("a NumPy array needs its rate in whole hertz, as in sample_rate=16000")
     if samples.ndim not in (1, 2) or (
@@ -76,6 +85,4 @@ def _write_array(samples: NDArray[Any], sample_rate: int | None, path: Path) -> 
     if samples.dtype.kind not in "fi":
         raise AmrError(f"an array's samples must be floats or signed integers, not {samples.dtype}")
     full_scale = np.iinfo(samples.dtype).max + 1 if samples.dtype.kind == "i" else 1
-    scaled = np.asarray(samples / full_scale, dtype=np.float32)
-    soundfile.write(path, scaled, sample_rate, "FLOAT", format="RF64")
-    return path
+    return np.asarray(samples / full_scale, dtype=np.float32)

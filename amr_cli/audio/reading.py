@@ -34,7 +34,7 @@ class AudioFile:
             self._decoder.close()
             raise BadAudio("; ".join([f"{self.name}: has no audio", *self.warnings[:1]]))
         self._frames = chain([first], frames)
-        self._layout = first.layout
+        self._layout, self._cancelled = first.layout, False
         self.sample_rate: int = first.sample_rate
         self.channels: int = first.layout.nb_channels
 
@@ -56,17 +56,27 @@ class AudioFile:
 
     def mono(self, rate: int, channel: int | None = None, start: float = 0.0) -> Iterator[Floats]:
         """Blocks of shape (samples,): the mean of all channels, or one of them, counted from 1."""
-        if channel is not None and not 1 <= channel <= self.channels:
-            raise BadAudio(f"{self.name}: has no channel {channel}, only 1 to {self.channels}")
-        position, cancelled = start, False
         for block in self._blocks(rate, start, layout=None):
-            if channel is None and not cancelled and (cancelled := cancels(block)):
-                self._decoder.warn(
-                    f"its channels cancel each other in their mean, first at {clock(position, 0)}; "
-                    "hear one with --channel 1"
-                )
-            yield mean(block) if channel is None else block[:, min(channel, block.shape[1]) - 1]
-            position += len(block) / rate
+            yield self.mixed(block, channel, start)
+            start += len(block) / rate
+
+    def mixed(self, block: Floats, channel: int | None, position: float) -> Floats:
+        """(samples, channels) -> (samples,). `position` is its time, for a warning."""
+        if channel is not None:
+            if not 1 <= channel <= self.channels:
+                raise BadAudio(f"{self.name}: has no channel {channel}, only 1 to {self.channels}")
+            return block[:, min(channel, block.shape[1]) - 1]
+        if not self._cancelled and cancels(block):
+            self._cancelled = True
+            self._decoder.warn(
+                f"its channels cancel each other in their mean, first at {clock(position, 0)}; "
+                "hear one with --channel 1"
+            )
+        return mean(block)
+
+    def endless_blocks(self, size: int) -> Iterator[Floats]:
+        """As `blocks` at the track's own rate, but of `size` samples and with no limit."""
+        return map(self._finite, _resample(self._frames, self.sample_rate, self._layout, size))
 
     def blocks(self, rate: int, start: float = 0.0) -> Iterator[Floats]:
         """Blocks of shape (samples, channels), with the channels that the track starts with."""
@@ -75,7 +85,7 @@ class AudioFile:
     def _blocks(self, rate: int, start: float, layout: av.AudioLayout | None) -> Iterator[Floats]:
         landed, frames = self._frames_from(start)
         unwanted = round((start - landed) * rate)
-        for block in _resample(frames, rate, layout):
+        for block in _resample(frames, rate, layout, size=rate):
             if unwanted < len(block):
                 yield self._finite(block[max(unwanted, 0) :])
             unwanted -= len(block)
@@ -119,11 +129,11 @@ def _require_readable(path: Path, name: str) -> None:
 
 
 def _resample(
-    frames: Iterable[av.AudioFrame], rate: int, layout: av.AudioLayout | None
+    frames: Iterable[av.AudioFrame], rate: int, layout: av.AudioLayout | None, size: int
 ) -> Iterator[Floats]:
     # Joined files and broadcasts change format midway, and a resampler takes only one.
     for _, alike in groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
-        resampler = av.AudioResampler(format="flt", layout=layout, rate=rate, frame_size=rate)
+        resampler = av.AudioResampler(format="flt", layout=layout, rate=rate, frame_size=size)
         for frame in chain(alike, [None]):
             if frame is not None:
                 frame.pts = None

@@ -14,7 +14,9 @@ from amr_cli.commands.download import download
 from amr_cli.commands.evaluate import evaluate
 from amr_cli.commands.export import export
 from amr_cli.commands.index import index
+from amr_cli.commands.listen import listen
 from amr_cli.commands.models import models
+from amr_cli.commands.review import review
 from amr_cli.commands.search import search
 from amr_cli.commands.synth import synth
 from amr_cli.commands.train import train
@@ -26,7 +28,9 @@ log = logging.getLogger("amr_cli")
 ERROR = 2
 
 app = typer.Typer(rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (search, describe, index, models, cache, train, evaluate, synth, download, export):
+SEARCHING = search, describe, listen, review, index, models, cache
+TRAINING = train, evaluate, synth, download, export
+for command in (*SEARCHING, *TRAINING):
     app.command()(command)
 
 

@@ -31,6 +31,12 @@ ModelUnlessIndexed = Annotated[
         help="A name from `amr models`, or a folder. By default `default`, or an index's own.",
     ),
 ]
+Queries = Annotated[list[str] | None, Option("--query", "-q", help="Instead of QUERY. May repeat.")]
+Like = Annotated[
+    list[str] | None,
+    Option(metavar="EXAMPLE", help="FILE, FILE#t=START,END or a CSV of marks. May repeat."),
+]
+Unlike = Annotated[list[str] | None, Option(metavar="EXAMPLE", help="What it is not. May repeat.")]
 IndexFolder = Annotated[
     Path | None, Option("--index", help="Instead of AUDIO: a folder from `amr index --out`.")
 ]
@@ -101,6 +107,10 @@ def check_outputs(paths: Iterable[Path | None], overwrite: bool, inputs: Iterabl
             raise AmrError(f"{path}: not a plain file; give a file's name")
         if not overwrite:
             require_absent(path, "choose another name, or add --overwrite")
+
+
+def keep_examples(outputs: Iterable[Path | None], examples: Iterable[str]) -> None:
+    check_outputs(outputs, True, [Path(example.split("#t=")[0]) for example in examples])
 
 
 def check_picture(path: Path | None) -> None:

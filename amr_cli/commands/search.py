@@ -1,18 +1,15 @@
 """`amr search`."""
 
 import logging
-import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from amr_cli.audio.discovery import EXTENSIONS
 from amr_cli.commands import options
 from amr_cli.commands.reporting import Outputs, choose_format
-from amr_cli.commands.searching import ModelChoice, prepare
+from amr_cli.commands.searching import ModelChoice, prepare, split_arguments
 from amr_cli.moments.decoders import Decoder
-from amr_cli.query.query import check_queries
 from amr_cli.search.collection import Search
 from amr_cli.search.results import Results
 from amr_cli.support.errors import AmrError
@@ -26,9 +23,9 @@ def search(
         list[str] | None,
         Argument(metavar="AUDIO... QUERY", help="Files, folders or - for standard input; a query."),
     ] = None,
-    query: Annotated[
-        list[str] | None, Option("--query", "-q", help="Instead of QUERY. May repeat.")
-    ] = None,
+    query: options.Queries = None,
+    like: options.Like = None,
+    unlike: options.Unlike = None,
     index: options.IndexFolder = None,
     top_k: Annotated[int, Option("--top-k", "-k", min=1, max=1000, help="Moments a query.")] = 10,
     every: Annotated[bool, Option("--all", help="Every moment that is confident enough.")] = False,
@@ -59,36 +56,19 @@ def search(
     no_cache: options.NoCache = False,
 ) -> None:
     """Find the moments that match a description. Exits 0 if any, 1 if none, 2 on an error."""
-    paths, queries = _split(arguments or [], query, bool(index))
-    check_queries(queries)
+    paths, texts = split_arguments(arguments or [], query or [], index, optional=bool(like))
     if count_by and min_confidence == 0:
         raise AmrError("--count-by counts confident moments; give a --min-confidence above 0")
     form = choose_format(form, as_json, output)
     outputs = Outputs(form, output, overwrite, clips, pad, plot, html, False, show_clock, count_by)
+    options.keep_examples([output, plot, html], [*(like or ()), *(unlike or ())])
     selection = options.selection(start, end, channel, track)
     choice = ModelChoice(model_name, tagger, device, engine, not no_cache)
     run = prepare(paths, index, selection, outputs, choice)
+    queries = run.model.with_examples(texts, like or (), unlike or (), run.encode)
     most = None if every or count_by else top_k
     job = run.model.plan(queries, top_k=most, min_confidence=min_confidence, decoder=decoder)
     raise Exit(run.carry_out(job, "searching", _explain))
-
-
-def _split(
-    arguments: list[str], queries: list[str] | None, indexed: bool
-) -> tuple[list[Path], list[str]]:
-    if not queries and indexed:
-        if len(arguments) != 1:
-            raise AmrError('give the index and one query: amr search --index DIR "a dog"')
-        return [], arguments
-    if not queries:
-        *arguments, last = arguments or [""]
-        is_audio = last == "-" or Path(last).suffix.lower() in EXTENSIONS
-        # A query may be a folder's name by chance, but then the audio exists too.
-        swapped = os.path.exists(last) and not any(map(os.path.exists, arguments))
-        if not arguments or is_audio or (swapped and "-" not in arguments):
-            raise AmrError('give the audio first and the query last: amr search clip.wav "a dog"')
-        queries = [last]
-    return [Path(argument) for argument in arguments], list(dict.fromkeys(queries))
 
 
 def _explain(job: Search, results: Results) -> None:

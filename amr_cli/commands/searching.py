@@ -9,21 +9,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from amr_cli.audio.discovery import Listing, survey
+from amr_cli.audio.discovery import EXTENSIONS, Listing, survey
 from amr_cli.audio.inputs import as_files
 from amr_cli.audio.pipes import STDIN, is_pipe
 from amr_cli.audio.start_time import start_time
 from amr_cli.commands.reporting import Outputs
 from amr_cli.engines.runtime import Engine
 from amr_cli.features.extraction import CHANGED, Selection
+from amr_cli.features.recording import Recording
 from amr_cli.index.index import Index
 from amr_cli.output.formats import FOR_ONE_FILE
+from amr_cli.query.query import check_queries
 from amr_cli.search.collection import Search
 from amr_cli.search.model import Model
 from amr_cli.search.results import Results
 from amr_cli.store.catalogue import DEFAULT_MODEL
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import fingerprint, has_changed
+from amr_cli.support.files import fingerprint, has_changed, identity
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +70,10 @@ class Run(ABC):
         return 2 if results.failures else 0 if results.moments else 1
 
     @abstractmethod
+    def encode(self, path: Path, start: float, end: float | None) -> Recording:
+        """A part of a file, for an example."""
+
+    @abstractmethod
     def _results(self, job: Search, verb: str) -> AbstractContextManager[Results]:
         """Their audio can be read again until the context ends."""
 
@@ -75,6 +81,13 @@ class Run(ABC):
 @dataclass(frozen=True)
 class _FilesRun(Run):
     listing: Listing
+
+    def encode(self, path: Path, start: float, end: float | None) -> Recording:
+        # An example from a searched file is heard as that is. Another may lack the channel.
+        if identity(path) not in map(identity, self.listing.files):
+            return self.model.encode_span(path, start, end)
+        channel, track = self.selection.channel, self.selection.track
+        return self.model.encode(path, start=start, end=end, channel=channel, track=track)
 
     @contextmanager
     def _results(self, job: Search, verb: str) -> Iterator[Results]:
@@ -98,8 +111,41 @@ class _FilesRun(Run):
 class _IndexRun(Run):
     index: Index
 
+    def encode(self, path: Path, start: float, end: float | None) -> Recording:
+        return self.index.encode(path, start, end)
+
     def _results(self, job: Search, verb: str) -> AbstractContextManager[Results]:
         return nullcontext(self.index.run(job, self.selection))
+
+
+def split_arguments(
+    arguments: list[str], queries: list[str], index: Path | None, optional: bool
+) -> tuple[list[Path], list[str]]:
+    """The recordings and the queries. The last argument is the query, unless that is `optional`."""
+    *others, last = arguments or [""]
+    is_audio = last == "-" or Path(last).suffix.lower() in EXTENSIONS
+    if not queries and not (
+        optional and (not last or is_audio or (os.path.exists(last) and not index))
+    ):
+        # A query may be a folder's name by chance, but then the audio exists too.
+        swapped = (
+            os.path.exists(last) and not any(map(os.path.exists, others)) and "-" not in others
+        )
+        if index and (others or not arguments):
+            raise AmrError('give the index and one query: amr search --index DIR "a dog"')
+        if not index and (not others or is_audio or swapped):
+            raise AmrError('give the audio first and the query last: amr search clip.wav "a dog"')
+        arguments, queries = others, [last]
+    _require_one_source(arguments, index)
+    check_queries(queries)
+    return list(map(Path, arguments)), list(dict.fromkeys(queries))
+
+
+def open_index(folder: Path, selection: Selection, choice: ModelChoice) -> Index:
+    choice.refuse_tagger()
+    index = Index(folder, device=choice.device, engine=choice.engine)
+    index.folder.require(choice.name, selection.channel, selection.track)
+    return index
 
 
 def prepare(
@@ -110,12 +156,9 @@ def prepare(
     choice: ModelChoice,
 ) -> Run:
     """What can be refused is, before a model has to be downloaded."""
-    if bool(paths) == bool(folder):
-        raise AmrError("give recordings or --index, but not both" if paths else "give a recording")
+    _require_one_source(paths, folder)
     if folder:
-        choice.refuse_tagger()
-        index = Index(folder, device=choice.device, engine=choice.engine)
-        index.folder.require(choice.name, selection.channel, selection.track)
+        index = open_index(folder, selection, choice)
         # Thousands of paths take a while to work out, and only a file or one format can clash.
         may_clash = outputs.path or outputs.plot or outputs.html or outputs.form in FOR_ONE_FILE
         outputs.check([Path(file.name) for file in index.files().values()] if may_clash else [])
@@ -132,6 +175,11 @@ def prepare(
         with AudioFile(listing.files[0], track=selection.track):
             pass
     return _FilesRun(choice.load(), selection, outputs, listing)
+
+
+def _require_one_source(paths: Sequence[object], index: Path | None) -> None:
+    if bool(paths) == bool(index):
+        raise AmrError("give recordings or --index, but not both" if paths else "give a recording")
 
 
 def _name_the_timeless(results: Results, counted: bool) -> None:

@@ -45,6 +45,14 @@ class Potentials:
             content=None if self.content is None else self.content[::-1],
         )
 
+    def rows(self, rows: slice) -> "Potentials":
+        """Of some frames alone, as copies."""
+        content = None if self.content is None else self.content[rows]
+        onset, offset = self.onset[rows].copy(), self.offset[rows].copy()
+        return replace(
+            self, onset=onset, offset=offset, background=self.background[rows], content=content
+        )
+
     def psi(self, starts: Ints, ends: Ints) -> Floats:
         """The scores of spans, broadcast; minus infinity for empty and overlong ones."""
         lengths = ends - starts

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from amr_cli.audio.discovery import audio_files
 from amr_cli.audio.reading import read_mono
-from amr_cli.datasets.tables import Row, find_table, tidy
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import checksum, digest
+from amr_cli.support.tables import Row, find_table, tidy
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from amr_cli.audio.discovery import audio_files, files_under
 from amr_cli.datasets.recording_names import Recordings
-from amr_cli.datasets.tables import (
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import read_text
+from amr_cli.support.tables import (
     Line,
     Row,
     column_key,
@@ -17,8 +19,6 @@ from amr_cli.datasets.tables import (
     plain_rows,
     tidy,
 )
-from amr_cli.support.errors import AmrError
-from amr_cli.support.files import read_text
 
 log = logging.getLogger(__name__)
 

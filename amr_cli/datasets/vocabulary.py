@@ -9,10 +9,10 @@ from pathlib import Path
 from pydantic import Field, TypeAdapter, ValidationError
 
 from amr_cli.datasets.clips import Clip
-from amr_cli.datasets.tables import tidy
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import read_text
 from amr_cli.support.settings import Settings, explain
+from amr_cli.support.tables import tidy
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from amr_cli.datasets.annotations import Annotation, read_annotations, require_labels
 from amr_cli.datasets.public import DATASETS, Dataset, Split
 from amr_cli.datasets.sources import AudioSource, Source
-from amr_cli.evaluation.inference import infer
+from amr_cli.evaluation.inference import by_text, infer
 from amr_cli.evaluation.predictions import Prediction, read_predictions
 from amr_cli.evaluation.report import Report, mean_posterior, report
 from amr_cli.moments.decoders import DecodingSettings
@@ -69,7 +69,7 @@ class Benchmark:
         source.prepare(queries)
         scorer = model.scorer(slots=any(item.decoder == "detr" for item in decodings))
         inference = infer(
-            scorer, source, queries, decodings, model.query if self.audio_dir else None
+            scorer, source, queries, decodings, by_text(model.query) if self.audio_dir else None
         )
         found = {
             name: inference.predictions(name, queries, calibration) for name in inference.candidates

@@ -17,6 +17,12 @@ from amr_cli.search.pipeline import Answer, Candidates, Match
 from amr_cli.support.progress import progress
 from amr_cli.support.timeline import Span
 
+Read = Callable[[Annotation], Query]
+
+
+def by_text(read: Callable[[str], Query]) -> Read:
+    return lambda item: read(item.query)
+
 
 @dataclass
 class Inference:
@@ -43,14 +49,14 @@ def infer(
     source: Source,
     annotations: Sequence[Annotation],
     decodings: Sequence[DecodingSettings],
-    read: Callable[[str], Query] | None = None,
+    read: Read | None = None,
     show_progress: bool = True,
 ) -> Inference:
-    """Without a way to `read` text, as for feature files, a query is its tokens alone."""
+    """Without a way to `read` them, as for feature files, a query is its tokens alone."""
 
     def query(item: Annotation) -> Query:
         if read:
-            return read(item.query)
+            return read(item)
         tokens = source.tokens(item)
         return Query(item.query, scorer.vectors(tokens), tokens)
 

@@ -15,12 +15,12 @@ from amr_cli.audio.start_time import start_time
 from amr_cli.engines.runtime import Engine
 from amr_cli.features.extraction import CHANGED
 from amr_cli.index.catalogue import Entry, Part
-from amr_cli.index.folder import IndexFolder, real_path, stamp
+from amr_cli.index.folder import IndexFolder, stamp
 from amr_cli.index.parts import PART_BLOCKS, PART_SECONDS, Encoding, encode_part
 from amr_cli.index.workers import Workers, lost_cluster
 from amr_cli.store.manifest import MANIFEST
 from amr_cli.support.errors import BadAudio
-from amr_cli.support.files import checksum
+from amr_cli.support.files import checksum, real_path
 from amr_cli.support.progress import Advance, progress
 
 log = logging.getLogger(__name__)

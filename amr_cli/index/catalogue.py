@@ -93,7 +93,9 @@ class Catalogue:
         self._path = path
         with self._explained():
             address = f"{path.absolute().as_uri()}?mode=rw"
-            self._database = sqlite3.connect(address, PATIENCE_SECONDS, uri=True)
+            self._database = sqlite3.connect(
+                address, PATIENCE_SECONDS, uri=True, check_same_thread=False
+            )
         self._database.text_factory = os.fsdecode  # A file's name need not be UTF-8.
         self._read("PRAGMA foreign_keys = ON")
         if self._read("PRAGMA application_id") != [(APPLICATION_ID,)]:
@@ -121,6 +123,10 @@ class Catalogue:
     def entries(self) -> list[Entry]:
         rows = self._read("SELECT * FROM files WHERE state != 'replaced' ORDER BY path")
         return list(map(Entry._make, rows))
+
+    def whole(self, path: str) -> Entry | None:
+        rows = self._read("SELECT * FROM files WHERE path = CAST(? AS TEXT)", os.fsencode(path))
+        return next((entry for entry in map(Entry._make, rows) if entry.searchable), None)
 
     def first_blocks(self, file: int) -> set[int]:
         """Of the parts that are stored."""

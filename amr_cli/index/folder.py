@@ -13,7 +13,7 @@ from amr_cli.store.catalogue import DEFAULT_MODEL, StoredModel, locate
 from amr_cli.store.known_sounds import KNOWN_SOUNDS
 from amr_cli.store.manifest import MANIFEST, WEIGHTS
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import PARTIAL_SUFFIX, atomic, checksum, remove
+from amr_cli.support.files import PARTIAL_SUFFIX, atomic, checksum, real_path, remove
 
 CATALOGUE = "catalogue.sqlite"
 MODEL = "model"
@@ -64,11 +64,6 @@ class IndexFolder:
     @cached_property
     def home(self) -> Path:
         return self.path.resolve()
-
-
-def real_path(recording: Path) -> Path:
-    """Through linked folders. A linked file keeps its own name, which may hold its time."""
-    return recording.parent.resolve() / recording.name
 
 
 def stamp(recording: Path) -> str:

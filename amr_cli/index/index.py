@@ -10,14 +10,12 @@ from amr_cli.engines.runtime import Engine
 from amr_cli.features.extraction import Selection
 from amr_cli.features.recording import Recording
 from amr_cli.index.folder import IndexFolder
-from amr_cli.index.packing import BLOCK_SECONDS
 from amr_cli.index.recordings import IndexedFile
 from amr_cli.index.shortlist import search_likely, worthwhile
 from amr_cli.moments.decoders import Decoder
 from amr_cli.moments.moment import STANDARD_COUNT, Moment
-from amr_cli.query.query import Query
 from amr_cli.search.collection import Search
-from amr_cli.search.model import Model
+from amr_cli.search.model import Examples, Model, Queries
 from amr_cli.search.results import Results
 from amr_cli.support.errors import AmrError
 from amr_cli.support.progress import progress
@@ -39,18 +37,28 @@ class Index:
 
     def search(
         self,
-        query: str | Query | Sequence[str | Query],
+        query: Queries = (),
         *,
+        like: Examples = (),
+        unlike: Examples = (),
         top_k: int | None = STANDARD_COUNT,
         min_confidence: float | None = None,
         decoder: Decoder | None = None,
     ) -> list[Moment]:
         """As `Model.search`, over every recording in the index."""
+        query = self.model.with_examples(query, like, unlike, self.encode)
         job = self.model.plan(query, top_k=top_k, min_confidence=min_confidence, decoder=decoder)
         return self.run(replace(job, near_misses=False)).moments
 
     def describe(self, *, min_confidence: float | None = None) -> list[Moment]:
         return self.run(self.model.plan_description(min_confidence)).moments
+
+    def encode(self, path: Path, start: float, end: float | None) -> Recording:
+        """A part of a recording, for an example. An indexed one needs no audio."""
+        catalogue = self.folder.catalogue
+        if entry := catalogue.whole(self.folder.key(path)):
+            return IndexedFile(self.folder, self.model.manifest, entry).part(Selection(start, end))
+        return self.model.encode_span(path, start, end)
 
     def files(self) -> dict[int, IndexedFile]:
         """Those that can be searched now. More may be added at any time."""
@@ -79,21 +87,14 @@ class Index:
 
 def _search_all(job: Search, files: Sequence[IndexedFile], part: Selection) -> Results:
     """Each recording is read whole, and goes the way that a file's frames do."""
-    wider, long_enough = (
-        part.widened(BLOCK_SECONDS),
-        [f for f in files if part.start < f.timeline.end],
-    )
+    long_enough = [file for file in files if part.start < file.timeline.end]
     if not long_enough:
         raise AmrError(f"no indexed recording has audio from {clock(part.start)} on")
 
-    def read(file: IndexedFile) -> Recording:
-        end = int(wider.end) // BLOCK_SECONDS if wider.end else file.blocks
-        return file.read(int(wider.start) // BLOCK_SECONDS, end).within(part.start, part.end)
-
     def recordings() -> Iterator[Recording]:
         with progress("searching", len(long_enough)) as advance:
-            for recording in map(read, long_enough):
-                yield recording
+            for file in long_enough:
+                yield file.part(part)
                 advance(1)
 
     results = job.run(recordings(), {})

@@ -10,13 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
+from amr_cli.features.extraction import Selection
 from amr_cli.features.recording import Recording
 from amr_cli.index.catalogue import Entry
 from amr_cli.index.folder import IndexFolder, stamp
 from amr_cli.index.packing import BLOCK_SECONDS, unpack_blocks
 from amr_cli.search.results import Indexed, SearchedFile
 from amr_cli.store.manifest import Manifest
-from amr_cli.support.timeline import Timeline
+from amr_cli.support.errors import BadAudio
+from amr_cli.support.timeline import Timeline, clock
 
 
 @dataclass
@@ -44,6 +46,14 @@ class IndexedFile:
         began = datetime.fromisoformat(self.entry.began) if self.entry.began else None
         indexed = Indexed(self.entry.sample_rate, self.timeline.end, self._warnings())
         return SearchedFile(self.name, Path(self.name), self.timeline, began, indexed)
+
+    def part(self, part: Selection) -> Recording:
+        """With its surroundings."""
+        if part.start >= self.timeline.end:
+            raise BadAudio(f"{self.name}: has no audio from {clock(part.start)} on")
+        wider = part.widened(BLOCK_SECONDS)
+        end = int(wider.end) // BLOCK_SECONDS if wider.end else self.blocks
+        return self.read(int(wider.start) // BLOCK_SECONDS, end).within(part.start, part.end)
 
     def read(self, first: int, end: int) -> Recording:
         """The blocks from `first` up to `end`."""

@@ -1,15 +1,15 @@
 """The best few moments of a large index: scan its coarse embeddings, then score what is likely."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from amr_cli.index.catalogue import Catalogue
 from amr_cli.index.packing import BLOCK_SECONDS, coarse_log_odds
 from amr_cli.index.recordings import IndexedFile
-from amr_cli.moments.moment import Moment
+from amr_cli.moments.moment import STANDARD_COUNT, Moment
 from amr_cli.query.query import Query
 from amr_cli.query.rules import combine
 from amr_cli.search.collection import Search
@@ -36,20 +36,46 @@ def worthwhile(job: Search, files: Mapping[int, IndexedFile]) -> bool:
     return max(blocks / 10, len(files)) > _budget(job)
 
 
-def search_likely(job: Search, catalogue: Catalogue, files: Mapping[int, IndexedFile]) -> Results:
+def search_likely(
+    job: Search,
+    catalogue: Catalogue,
+    files: Mapping[int, IndexedFile],
+    stretches: int | None = None,
+    aim: float | None = None,
+    passed_over: Sequence[tuple[int, float, float]] = (),
+) -> Results:
+    """With an `aim`, it looks where the log-odds are nearest to that, and not highest.
+
+    Spans of files that are to be `passed_over` are looked at last.
+    """
     results = Results([query.name for query in job.queries], exhaustive=False)
     # Whether there are several decides how moments are ranked and shown.
     for file in list(files.values())[:2]:
         results.files[file.name] = file.searched
-    moments = []
+    dull = {
+        (file, block)
+        for file, start, end in passed_over
+        for block in range(int(start // BLOCK_SECONDS), int(end // BLOCK_SECONDS) + 1)
+    }
+    in_a_stretch, moments = replace(job, top_k=STANDARD_COUNT), []
     for first in range(0, len(job.queries), QUERIES_A_SCAN):
         queries = job.queries[first:][:QUERIES_A_SCAN]
         places, scores = _scan(job, queries, catalogue)
         for query, own in zip(queries, scores, strict=True):
-            likeliest = (places[index].tolist() for index in np.argsort(-own, kind="stable"))
-            seeds = ((files[file], block) for file, block in likeliest if file in files)
-            moments += _Stretches(job, query, results).moments(seeds)
+            order = np.argsort(-own if aim is None else abs(own - aim), kind="stable")
+            likeliest = (tuple(places[index].tolist()) for index in order)
+            seeds = ((files[p[0]], p[1]) for p in _last(likeliest, dull) if p[0] in files)
+            search = _Stretches(in_a_stretch, query, results)
+            moments += search.moments(seeds, stretches or _budget(job))
     return job.ranked(results, sorted(moments, key=lambda moment: -moment.score))
+
+
+def _last(
+    places: Iterable[tuple[int, ...]], dull: Set[tuple[int, int]]
+) -> Iterator[tuple[int, ...]]:
+    """The same places, with the dull ones at the end: they may hold other moments too."""
+    yield from (place for place in places if place not in dull)
+    yield from sorted(dull)
 
 
 def _budget(job: Search) -> int:
@@ -87,13 +113,13 @@ class _Stretches:
     query: Query
     results: Results
 
-    def moments(self, seeds: Iterator[tuple[IndexedFile, int]]) -> list[Moment]:
+    def moments(self, seeds: Iterator[tuple[IndexedFile, int]], stretches: int) -> list[Moment]:
         """`seeds` are blocks, the likeliest first."""
         covered: dict[str, set[int]] = defaultdict(set)
         moments: list[Moment] = []
-        left = LOOKS_A_STRETCH * _budget(self.job)
+        left = LOOKS_A_STRETCH * stretches
         for file, block in seeds:
-            if block in covered[file.name]:
+            if block in covered[file.name] or block >= file.blocks:
                 continue
             first = not any(covered.values())
             core, answer = self._answer(file, range(block - 1, block + 2), always=first)

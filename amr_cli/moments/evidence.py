@@ -1,6 +1,6 @@
 """Everything that a model says about one query on one recording."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from amr_cli.crf.overlap import Overlaps
@@ -39,13 +39,9 @@ class Evidence:
         rows = slice(first, first + length)
         if self.potentials is None:
             return Evidence(self.alignment[rows])
-        whole = self.potentials
-        onset, offset = whole.onset[rows].copy(), whole.offset[rows].copy()
-        if whole.separable:
+        part = self.potentials.rows(rows)
+        if part.separable:
             earlier, later = self.overlaps.log_reach(first, first + length)
-            onset[0], offset[-1] = onset[0] + earlier, offset[-1] + later
-        content = None if whole.content is None else whole.content[rows]
-        part = replace(
-            whole, onset=onset, offset=offset, background=whole.background[rows], content=content
-        )
+            part.onset[0] += earlier
+            part.offset[-1] += later
         return Evidence(self.alignment[rows], part)

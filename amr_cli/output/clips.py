@@ -10,7 +10,9 @@ import soundfile
 
 from amr_cli.audio.excerpts import excerpts
 from amr_cli.audio.pipes import STDIN
+from amr_cli.moments.moment import Moment
 from amr_cli.search.results import Results
+from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic, identity, require_absent
 
@@ -20,10 +22,8 @@ LONGEST_NAME_PART = 60  # In bytes, which is what file systems limit.
 def write_clips(results: Results, folder: Path, pad: float, overwrite: bool) -> None:
     names = _file_slugs(results)
     # Numbered over all queries, so that names differ even where their words do not.
-    targets = {
-        m: folder / f"{number:03}_{_slug(m.query)}_{names[m.file]}_{m.start:.1f}-{m.end:.1f}.wav"
-        for number, m in enumerate(results.moments, start=1)
-    }
+    numbered = enumerate(results.moments, start=1)
+    targets = {m: folder / clip_name(number, m, names[m.file]) for number, m in numbered}
     searched = {identity(0 if name == str(STDIN) else Path(name)) for name in results.files}
     for target in targets.values():
         if not overwrite:
@@ -34,11 +34,18 @@ def write_clips(results: Results, folder: Path, pad: float, overwrite: bool) -> 
         moments = [moment for moment in results.moments if moment.file == file.name]
         spans = [(moment.start - pad, moment.end + pad) for moment in moments]
         for index, samples, rate in excerpts(file.path, spans, results.track):
-            subtype = "PCM_24" if np.abs(samples).max(initial=0) < 1 else "FLOAT"
-            encoded = io.BytesIO()
-            soundfile.write(encoded, samples, rate, subtype, format="WAV")
-            with atomic(targets[moments[index]]) as scratch:
-                scratch.write_bytes(encoded.getbuffer())
+            write_clip(targets[moments[index]], samples, rate)
+
+
+def clip_name(number: int, moment: Moment, source: str) -> str:
+    return f"{number:03}_{slug(moment.query)}_{source}_{moment.start:.1f}-{moment.end:.1f}.wav"
+
+
+def write_clip(path: Path, samples: Floats, rate: int) -> None:
+    subtype, encoded = "PCM_24" if np.abs(samples).max(initial=0) < 1 else "FLOAT", io.BytesIO()
+    soundfile.write(encoded, samples, rate, subtype, format="WAV")
+    with atomic(path) as scratch:
+        scratch.write_bytes(encoded.getbuffer())
 
 
 def _file_slugs(results: Results) -> dict[str, str]:
@@ -49,11 +56,11 @@ def _file_slugs(results: Results) -> dict[str, str]:
     for name, path in short.items():
         last = path.stem if stems[path.parent / path.stem] == 1 else path.name
         slugs[name] = (
-            _slug(last) if len(path.parts) == 1 else f"{_slug(str(path.parent))}-{_slug(last)}"
+            slug(last) if len(path.parts) == 1 else f"{slug(str(path.parent))}-{slug(last)}"
         )
     return slugs
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
     words = re.sub(r"\W+", "-", text).encode()[:LONGEST_NAME_PART].decode(errors="ignore")
     return words.strip("-") or "audio"

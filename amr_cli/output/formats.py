@@ -1,7 +1,5 @@
 """Results as the text that other programs read."""
 
-import csv
-import io
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, fields
@@ -13,6 +11,7 @@ from amr_cli.moments.moment import Moment
 from amr_cli.output.subtitles import srt, vtt
 from amr_cli.search.counts import Count, Period
 from amr_cli.search.results import Results, SearchedFile, one_line
+from amr_cli.support.tables import delimited
 
 Format = Literal["table", "jsonl", "csv", "audacity", "raven", "vtt", "srt"]
 
@@ -69,7 +68,7 @@ def _time(results: Results, moment: Moment) -> list[str | None]:
 
 def _records(header: Sequence[str], rows: Iterable[Sequence[object]], form: Format) -> str:
     if form == "csv":
-        return _delimited(header, rows, ",")
+        return delimited(header, rows)
     return "".join(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
 
 
@@ -92,7 +91,7 @@ def _raven(results: Results) -> str:
                 view = len(rows) + 1, "Spectrogram 1", results.channel or 1
                 about = moment.confidence, *_time(results, moment), one_line(moment.query)
                 rows.append((*view, *times, *band, path, moment.start, *about))
-    return _delimited([*RAVEN_COLUMNS, *["Time"] * results.clocked, "Annotation"], rows, "\t")
+    return delimited([*RAVEN_COLUMNS, *["Time"] * results.clocked, "Annotation"], rows, "\t")
 
 
 def _length(file: SearchedFile, track: int | None) -> float:
@@ -116,20 +115,6 @@ def _sample_rate(file: SearchedFile, track: int | None) -> int:
 
 def _in_time_order(results: Results) -> list[Moment]:
     return sorted(results.moments, key=lambda moment: (moment.start, moment.end))
-
-
-def _delimited(header: Sequence[str], rows: Iterable[Sequence[object]], delimiter: str) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows([_never_a_formula(cell) for cell in row] for row in rows)
-    return text.getvalue()
-
-
-def _never_a_formula(cell: object) -> object:
-    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{cell}"
-    return cell
 
 
 _WRITERS: dict[Format, Callable[[Results], str]] = {

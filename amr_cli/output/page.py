@@ -86,15 +86,15 @@ def _sounds(results: Results, pad: float) -> dict[Moment, str]:
         moments = [moment for moment in best if moment.file == name]
         spans = [(m.start - pad, min(m.end, m.start + LONGEST_EXCERPT) + pad) for m in moments]
         for index, samples, rate in excerpts(results.files[name].path, spans, results.track):
-            mono = samples[:, results.channel - 1] if results.channel else samples.mean(1)
-            encoded = base64.b64encode(_mp3(mono, rate)).decode()
+            encoded = base64.b64encode(audible_mp3(samples, rate, results.channel)).decode()
             sounds[moments[index]] = f"data:audio/mpeg;base64,{encoded}"
     return sounds
 
 
-def _mp3(samples: Floats, rate: int) -> bytes:
+def audible_mp3(samples: Floats, rate: int, channel: int | None) -> bytes:
     """Brought to a level that can be heard, in the one format that every browser plays."""
-    levelled = (samples * (0.7 / max(np.abs(samples).max(), 1e-6))).astype(np.float32)
+    mono = samples[:, channel - 1] if channel else samples.mean(1)
+    levelled = (mono * (0.7 / max(np.abs(mono).max(), 1e-6))).astype(np.float32)
     frame = av.AudioFrame.from_ndarray(levelled[None], format="flt", layout="mono")
     frame.sample_rate = rate
     encoded = io.BytesIO()

@@ -9,17 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from amr_cli.audio.reading import AudioFile, rechunk
+from amr_cli.output.spectrogram import COLOURS, RANGE_DB, RATE, spectrogram
 from amr_cli.search.results import Results, SearchedFile, one_line
-from amr_cli.support.arrays import Floats
 from amr_cli.support.files import atomic
 from amr_cli.support.timeline import clock
 
 log = logging.getLogger(__name__)
 
-RATE = 16_000
-TRANSFORM_SIZE = 512
-COLUMNS = 1600
 MOST_FILES = 4
 MOST_QUERIES = 8
 
@@ -49,28 +45,14 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 
 def _draw_spectrogram(axes: Axes, file: SearchedFile, results: Results) -> None:
-    levels = _spectrogram(file, results.channel, results.track)
-    extent = file.timeline.start, file.timeline.end, 0, RATE / 2000
-    axes.imshow(
-        levels, "magma", aspect="auto", origin="lower", extent=extent, vmin=levels.max() - 70
+    span = file.timeline.start, file.timeline.end
+    levels, extent = (
+        spectrogram(file.path, span, results.channel, results.track),
+        (*span, 0, RATE / 2000),
     )
+    axes.imshow(levels, COLOURS, aspect="auto", origin="lower", extent=extent, vmin=-RANGE_DB)
     axes.set_ylabel("kHz")
     set_title(axes, file.name)
-
-
-def _spectrogram(file: SearchedFile, channel: int | None, track: int | None) -> Floats:
-    """(frequencies, columns) in decibels, streamed. A column keeps its stretch's peaks."""
-    samples = round((file.timeline.end - file.timeline.start) * RATE)
-    step = max(samples // COLUMNS, TRANSFORM_SIZE // 2)
-    window = np.hanning(TRANSFORM_SIZE).astype(np.float32)
-    columns = []
-    with AudioFile(file.path, track=track) as audio:
-        blocks = rechunk(audio.mono(RATE, channel, file.timeline.start), step)
-        for _, block in zip(range(-(-samples // step)), blocks, strict=False):
-            pieces = np.pad(block, (0, -len(block) % TRANSFORM_SIZE)).reshape(-1, TRANSFORM_SIZE)
-            columns.append(np.abs(np.fft.rfft(pieces * window)).max(0))
-    decibels: Floats = 20 * np.log10(np.column_stack(columns) + 1e-9)
-    return decibels
 
 
 def _draw_query(axes: Axes, results: Results, file: SearchedFile, query: str) -> None:

@@ -18,6 +18,7 @@ from amr_cli.engines.scorer import Scorer
 from amr_cli.features.cache import FeatureCache
 from amr_cli.features.extraction import Extractor, Selection
 from amr_cli.features.recording import Recording
+from amr_cli.moments.confidence import Calibration
 from amr_cli.moments.decoders import Decoder, DecodingSettings
 from amr_cli.moments.moment import STANDARD_COUNT, Moment
 from amr_cli.query.query import MAX_QUERIES, Query, check_queries
@@ -25,6 +26,7 @@ from amr_cli.query.reader import FAMILIAR_COSINE, QueryReader
 from amr_cli.query.rules import SCENE_CHANGE
 from amr_cli.search.collection import Search
 from amr_cli.search.description import Description
+from amr_cli.search.examples import Encode, ExampleReader, Given, Request, gather
 from amr_cli.search.tagging import SEARCH_RATE, TaggedReader
 from amr_cli.store.catalogue import DEFAULT_MODEL, locate
 from amr_cli.store.known_sounds import KnownSounds
@@ -35,6 +37,8 @@ from amr_cli.taggers.loading import load_tagger
 log = logging.getLogger(__name__)
 
 Audio = Recording | AudioInput
+Queries = str | Query | Sequence[str | Query]
+Examples = Given | Sequence[Given]
 
 
 class Model:
@@ -90,8 +94,10 @@ class Model:
     def search(
         self,
         audio: Audio | Sequence[Audio],
-        query: str | Query | Sequence[str | Query],
+        query: Queries = (),
         *,
+        like: Examples = (),
+        unlike: Examples = (),
         top_k: int | None = STANDARD_COUNT,
         min_confidence: float | None = None,
         decoder: Decoder | None = None,
@@ -101,6 +107,7 @@ class Model:
 
         With `top_k=None`, all that are confident enough. A bad file among several is logged.
         """
+        query = self.with_examples(query, like, unlike)
         search = self.plan(query, top_k=top_k, min_confidence=min_confidence, decoder=decoder)
         return self._run(search, audio, sample_rate)
 
@@ -116,14 +123,17 @@ class Model:
 
     def plan(
         self,
-        query: str | Query | Sequence[str | Query],
+        query: Queries,
         *,
         top_k: int | None = STANDARD_COUNT,
         min_confidence: float | None = None,
         decoder: Decoder | None = None,
     ) -> Search:
         """A search that is ready to run on any recordings."""
-        asked = _listed(query)
+        if not (asked := _listed(query)):
+            raise AmrError(
+                'there is no query; describe a sound, as in "dog barking", or give like='
+            )
         if wrong := [item for item in asked if not isinstance(item, str | Query)]:
             raise AmrError(
                 f"a query must be text, or a list of texts; not {type(wrong[0]).__name__}"
@@ -133,11 +143,12 @@ class Model:
             raise AmrError(f"top_k must be a whole number, or None for all; not {top_k!r}")
         if min_confidence is not None and not isinstance(min_confidence, Real):
             raise AmrError(f"min_confidence must be a number from 0 to 1; not {min_confidence!r}")
-        decoding, calibration = self.decoding(decoder), self.calibration
+        decoding = self.decoding(decoder)
         scorer = self.scorer(slots=decoding.decoder == "detr")
         queries = [
             self.query(item) if isinstance(item, str) else item for item in dict.fromkeys(asked)
         ]
+        calibration = self._calibration_for(queries)
         floor = calibration.min_confidence if min_confidence is None else min_confidence
         return Search(scorer, queries, decoding, calibration, top_k, floor)
 
@@ -157,6 +168,25 @@ class Model:
     def query(self, text: str) -> Query:
         """Whatever in the text the model cannot answer is logged, and kept in `notes`."""
         return self._read(text)
+
+    def with_examples(
+        self, query: Queries, like: Examples, unlike: Examples, encode: Encode | None = None
+    ) -> Queries:
+        """Each text, moved towards the examples; with none, a query from the examples alone."""
+        texts, like, unlike = _listed(query), _listed(like), _listed(unlike)
+        if not (like or unlike):
+            return query
+        if not all(isinstance(text, str) for text in texts):
+            raise AmrError("with examples, a query must be text")
+        check_queries(texts)
+        return list(map(self.fitted, gather(texts, like, unlike, encode or self.encode_span)))
+
+    def fitted(self, request: Request) -> Query:
+        start = self.query(request.text) if request.text else None
+        return self._example_reader.read(request.name, start, request.excerpts)
+
+    def encode_span(self, path: Path, start: float, end: float | None) -> Recording:
+        return self.encode(path, start=start, end=end)
 
     def nearest_sounds(self, query: str, count: int = 3) -> list[str]:
         """If the query is far from all that the model was trained on, the nearest sounds."""
@@ -210,6 +240,15 @@ class Model:
             read = self.extractor.recordings(files, Selection(), "searching") if files else ()
             return replace(search, near_misses=False).run(chain(encoded, read), files).moments
 
+    def _calibration_for(self, queries: Sequence[Query]) -> Calibration:
+        by_example, own = [query.by_example for query in queries], self.manifest.example_calibration
+        if all(by_example) and own:
+            return own
+        if any(by_example):
+            why = "they are searched for beside a text" if own else "this model has no calibration"
+            log.warning("the confidence of examples is only a guide, since %s", why)
+        return self.calibration
+
     def _audio_encoder(self) -> AudioEncoder:
         spec = self.stored.encoders.audio
         if export := self.manifest.export:
@@ -232,8 +271,17 @@ class Model:
     @cached_property
     def _reader(self) -> QueryReader:
         scorer = next(iter(self._scorers.values()), None) or self.scorer()
-        known = KnownSounds.read(self.folder)
-        return QueryReader(self.manifest, known, self.text_encoder.encode, scorer.vectors)
+        return QueryReader(self.manifest, self._known, self.text_encoder.encode, scorer.vectors)
+
+    @cached_property
+    def _known(self) -> KnownSounds | None:
+        return KnownSounds.read(self.folder)
+
+    @cached_property
+    def _example_reader(self) -> ExampleReader:
+        if self.manifest.export and self.manifest.format_version == 1:
+            raise AmrError("this export can be searched by text alone; export its model again")
+        return ExampleReader.of(self.scorer(), self._known)
 
     @cached_property
     def _read(self) -> Callable[[str], Query]:

@@ -52,6 +52,8 @@ class Manifest(Settings):
     network: NetworkSettings
     decoding: DecodingSettings = DecodingSettings()
     calibration: Calibration = Calibration()
+    example_calibration: Calibration | None = None
+    """For a query that is made from examples alone."""
     sounds: tuple[str, ...] = ()
     """What it has learnt. Empty if its captions were free text."""
     lexicon_rows: tuple[str, ...] = ()

@@ -70,6 +70,11 @@ def require_absent(path: Path, remedy: str = "choose another name") -> None:
         raise AmrError(f"{path}: already exists; {remedy}")
 
 
+def real_path(path: Path) -> Path:
+    """Through linked folders. A linked file keeps its own name, which may hold its time."""
+    return path.parent.resolve() / path.name
+
+
 def identity(file: Path | int) -> object:
     """Equal for a file's every name, link and descriptor, whether it exists yet or not."""
     try:

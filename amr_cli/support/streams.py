@@ -2,6 +2,7 @@
 
 import io
 import os
+import select
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -22,6 +23,8 @@ class _Messages(io.FileIO):
 
 
 class _Results(io.FileIO):
+    unread = False
+
     def write(self, data: "ReadableBuffer", /) -> int:
         try:
             return super().write(data)
@@ -29,9 +32,19 @@ class _Results(io.FileIO):
             # Python flushes again at exit, and would fail again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), STDOUT)
             if isinstance(error, BrokenPipeError):  # The reader has had enough, as with `| head`.
+                _Results.unread = True
                 return memoryview(data).nbytes
             error.filename = "standard output"
             raise
+
+
+def reader_has_left() -> bool:
+    """Whether standard output is a pipe that no one reads. Windows tells only after a write."""
+    if hasattr(select, "poll") and not _Results.unread:
+        watch = select.poll()
+        watch.register(STDOUT, 0)
+        return any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0))
+    return _Results.unread
 
 
 def take_over_streams() -> None:

@@ -147,6 +147,7 @@ def _manifest(recipe: Recipe, data: TrainingData, init: StoredModel | None) -> M
         network=network,
         decoding=decoding,
         calibration=init.manifest.calibration if init else Calibration(),
+        example_calibration=before and before.example_calibration,
         sounds=tuple(sounds) if named else (),
         lexicon_rows=tuple(rows) if named and (data.teacher or list(rows) != list(sounds)) else (),
         parents=(before.parents if before else {}) | parents,

@@ -30,18 +30,19 @@ class ModelSelector:
     """Whether the run leaves the frame tower as it was in the model that it started from."""
 
     def review(self, network: Network, step: int, best: float) -> float:
-        figures, manifest = self.validator.validate(network)
+        known = self.validator.known
+        if known and not (self.same_embeddings and len(known.embeddings)):
+            known = replace(known, embeddings=self._embeddings(network.eval()))
+        figures, manifest = replace(self.validator, known=known).validate(network)
         merit: float = figures["R1@0.7"] + figures["mAP"]
         when = f"step {step}" if step else "before training"
         log.info("%s: %s%s", when, summary(figures), " (best so far)" * (merit >= best))
         self.folder.log({"step": step, "validation": figures, "kept": merit >= best})
         if merit >= best:
-            self._keep(network, manifest, self.validator.known)
+            self._keep(network, manifest, known)
         return merit
 
     def _keep(self, network: Network, manifest: Manifest, known: KnownSounds | None) -> None:
-        if known and not (self.same_embeddings and len(known.embeddings)):
-            known = replace(known, embeddings=self._embeddings(network))
         if known:
             known.write(self.folder.path)
         save_network(self.folder.path, network)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.random import Generator
 
 from amr_cli.datasets.sources import HeldRecordings
-from amr_cli.datasets.tables import tidy
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
 from amr_cli.support.arrays import Floats, Ints
 from amr_cli.support.progress import progress
+from amr_cli.support.tables import tidy
 from amr_cli.support.timeline import Timeline
 from amr_cli.taggers.interface import Tagger
 from amr_cli.training.recipe import TeacherSettings

@@ -1,6 +1,6 @@
 """Scoring a network on held-out recordings, and calibrating its confidence on them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,17 +8,18 @@ import numpy as np
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.engines.scorer import Scorer
 from amr_cli.engines.torch_scorer import TorchScorer
-from amr_cli.evaluation.inference import infer
+from amr_cli.evaluation.inference import Read, by_text, infer
 from amr_cli.evaluation.report import Report, hits, report
 from amr_cli.moments.confidence import PEAK_CUE, Calibration, fit_threshold, fit_weights
 from amr_cli.network.network import Network
-from amr_cli.query.query import Query
 from amr_cli.query.reader import QueryReader
+from amr_cli.search.examples import ExampleReader
 from amr_cli.search.pipeline import Candidates
 from amr_cli.search.tagging import TaggedReader
 from amr_cli.store.known_sounds import KnownSounds
 from amr_cli.store.manifest import Manifest
 from amr_cli.training.data import TrainingData
+from amr_cli.training.examples import queries_by_example
 from amr_cli.training.recipe import Schedule
 
 DESCRIBING_SILENCE = 0.99  # `amr describe` asks hundreds of questions at once.
@@ -38,18 +39,27 @@ class Validator:
         manifest, data = self.manifest, self.data
         scorer = TorchScorer(network.eval(), manifest, slots=manifest.decoding.decoder == "detr")
         reader = QueryReader(manifest, self.known, data.source.encode_text, scorer.vectors)
-        figures, calibration = self._score(scorer, reader.read if data.encoders else None)
+        figures, calibration = self._score(scorer, by_text(reader.read) if data.encoders else None)
         tagging = manifest.tagging
         if data.teacher:
             tagged = TaggedReader(reader, manifest, data.teacher.searching)
-            figures["with_tagger"], blended = self._score(scorer, tagged.read)
+            figures["with_tagger"], blended = self._score(scorer, by_text(tagged.read))
             tagging = tagging.model_copy(update={"calibration": blended})
-        return figures, manifest.model_copy(update={"calibration": calibration, "tagging": tagging})
+        changes: dict[str, object] = {"calibration": calibration, "tagging": tagging}
+        asked = (
+            queries_by_example(ExampleReader.of(scorer, self.known), data) if data.encoders else {}
+        )
+        if self.schedule.calibrate and asked:
+            annotations = [item for item in data.validation if item.key in asked]
+            figures["by_example"], changes["example_calibration"] = self._score(
+                scorer, lambda item: asked[item.key], annotations
+            )
+        return figures, manifest.model_copy(update=changes)
 
     def _score(
-        self, scorer: Scorer, read: Callable[[str], Query] | None
+        self, scorer: Scorer, read: Read | None, annotations: Sequence[Annotation] = ()
     ) -> tuple[Report, Calibration]:
-        annotations, decoding = self.data.validation, self.manifest.decoding
+        annotations, decoding = annotations or self.data.validation, self.manifest.decoding
         inference = infer(scorer, self.data.validation_source, annotations, [decoding], read, False)
         calibration = self.manifest.calibration
         if self.schedule.calibrate:

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from amr_cli.support.files import read_text
 
 DELIMITERS = "\t,;|"
 MAX_TITLE_ROWS = 10
+FORMULA = re.compile(r"\s*[-=+@]")
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,21 @@ def plain_rows(path: Path) -> list[Line]:
         if cells:
             lines.append(Line(f"{path}:{number}", cells, delimiter))
     return lines
+
+
+def delimited(header: Sequence[str], rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+    writer.writerow(header)
+    for row in rows:
+        writer.writerow(f"'{c}" if isinstance(c, str) and FORMULA.match(c) else c for c in row)
+    return text.getvalue()
+
+
+def as_written(cell: str) -> str:
+    """Without the apostrophe that `delimited` gave it."""
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
 
 
 def _rows(path: Path, header: list[str], lines: list[str], top: int, delimiter: str) -> list[Row]:

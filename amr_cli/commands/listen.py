@@ -1,0 +1,149 @@
+"""`amr listen`."""
+
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from amr_cli.audio.pipes import STDIN
+from amr_cli.audio.start_time import start_time
+from amr_cli.commands import options
+from amr_cli.commands.searching import ModelChoice, split_arguments
+from amr_cli.output.meter import meter
+from amr_cli.search.results import one_line
+from amr_cli.store.catalogue import DEFAULT_MODEL
+from amr_cli.support.errors import AmrError
+from amr_cli.support.streams import reader_has_left
+from amr_cli.support.timeline import clock
+
+if TYPE_CHECKING:
+    from amr_cli.live.clips import LiveClips
+    from amr_cli.live.listener import Listener
+    from amr_cli.live.source import LiveSource
+    from amr_cli.live.tracker import LiveMoment
+
+PATIENCE_SECONDS = 0.2
+STALLED_SECONDS = 2
+KILLED_BY = 128
+
+
+def listen(
+    arguments: Annotated[
+        list[str],
+        Argument(metavar="SOURCE QUERY", help="- for standard input, or a growing file; a query."),
+    ],
+    query: options.Queries = None,
+    like: options.Like = None,
+    unlike: options.Unlike = None,
+    min_confidence: Annotated[
+        float | None, Option(min=0.01, max=1, help="By default the model's own.")
+    ] = None,
+    early: Annotated[bool, Option("--early", help="Also tell of a sound once it begins.")] = False,
+    show_clock: Annotated[bool, Option("--clock", help="Add wall-clock times.")] = False,
+    as_json: Annotated[bool, Option("--json", help="JSON Lines on a terminal too.")] = False,
+    clips: options.Clips = None,
+    pad: options.Pad = 0.0,
+    overwrite: options.Overwrite = False,
+    idle: Annotated[
+        float, Option(min=0, help="A file has ended once it has not grown for so many seconds.")
+    ] = 60,
+    channel: options.Channel = None,
+    track: options.Track = None,
+    model_name: options.ModelName = DEFAULT_MODEL,
+    device: options.Device = "auto",
+    engine: options.EngineChoice = "auto",
+) -> None:
+    """Print each moment of live audio as soon as it has ended."""
+    from amr_cli.live.clips import LiveClips
+    from amr_cli.live.listener import Listener
+    from amr_cli.live.source import LiveSource
+
+    (path, *others), texts = split_arguments(arguments, query or [], None, optional=bool(like))
+    if others:
+        raise AmrError("give one source to listen to; run amr listen once for each")
+    if path == STDIN and os.isatty(0):
+        raise AmrError("standard input is a terminal; pipe audio in, or name a file")
+    began = start_time(path) if show_clock else None
+    if show_clock and began is None and path.is_file():
+        raise AmrError(f"{path}: has no time for --clock; name it as in 20240501_053000.wav")
+    cutter = LiveClips(clips, pad, overwrite) if clips else None
+    model = ModelChoice(model_name, None, device, engine).load()
+    asked = model.with_examples(texts, like or (), unlike or ())
+    listener = Listener(model, asked, min_confidence=min_confidence, early=early, name=str(path))
+    lines = _Lines(as_json or not sys.stdout.isatty(), early, show_clock, began, cutter)
+    with TemporaryDirectory() as scratch, _signals() as caught:
+        _follow(LiveSource(path, channel, track, idle, Path(scratch)), listener, lines, caught)
+    raise Exit(KILLED_BY + caught[0] if caught else 0 if lines.count or reader_has_left() else 1)
+
+
+@dataclass
+class _Lines:
+    as_json: bool
+    early: bool
+    clocked: bool
+    began: datetime | None
+    clips: "LiveClips | None"
+    count: int = 0
+
+    def print(self, moments: "Iterable[LiveMoment]") -> None:
+        for moment in moments:
+            self.count += moment.final
+            fields = {k: v for k, v in vars(moment).items() if k != "final" or self.early}
+            when = clock(moment.start)
+            if self.clocked and self.began:
+                start = self.began + timedelta(seconds=moment.start)
+                fields["time"] = start.isoformat(timespec="milliseconds")
+                when = start.isoformat(" ", "seconds")
+            if self.clips and moment.final:
+                fields["clip"] = str(self.clips.write(moment))
+            length = f"{moment.end - moment.start:.1f} s" if moment.final else "began"
+            plain = f"{when}  {length:>7}  {moment.confidence:4.0%}  {one_line(moment.query)}"
+            print(json.dumps(fields) if self.as_json else plain, flush=True)
+
+
+def _follow(source: "LiveSource", listener: "Listener", lines: _Lines, caught: list[int]) -> None:
+    by_arrival, stalls_at = lines.began is None, None
+    with meter() as show:
+        try:
+            while not (caught or reader_has_left()):
+                if block := source.take(PATIENCE_SECONDS):
+                    if lines.clips:
+                        lines.clips.add(block)
+                    moments = listener.feed(block.mono, block.rate)
+                    if by_arrival:  # Reckoned back from now, so that no drift or stall adds up.
+                        lines.began = block.arrived - timedelta(seconds=listener.seconds)
+                    lines.print(moments)
+                    show(listener.seconds, {t.query.name: t.level for t in listener.trackers})
+                    stalls_at = time.monotonic() + STALLED_SECONDS
+                elif stalls_at and time.monotonic() > stalls_at:
+                    lines.print(listener.pause())
+                    stalls_at = None
+        except EOFError:
+            pass
+        finally:
+            lines.print(listener.finish())
+
+
+@contextmanager
+def _signals() -> Iterator[list[int]]:
+    """Those that ask it to stop, which it does only after telling of the moment in progress."""
+    caught: list[int] = []
+    before = {
+        kind: signal.signal(kind, lambda number, _: caught.append(number))
+        for kind in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield caught
+    finally:
+        for kind, handler in before.items():
+            signal.signal(kind, handler)

@@ -1,0 +1,1 @@
+"""Searching audio as it arrives."""

@@ -1,0 +1,81 @@
+"""Moving a query towards examples of a sound, and away from counter-examples.
+
+It is ridge regression on embeddings, in which a change costs as much as it moves the scores of
+everyday audio. So an example teaches only what sets it apart. Audio that was not marked plays no
+part.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from amr_cli.query.query import Query
+from amr_cli.support.arrays import Floats
+
+UNHEARD = -8.0
+"""The log-odds of every frame, for a query that starts from no text."""
+SHRINKAGE = 3.0
+ROUNDS = 5
+
+
+class Aims(NamedTuple):
+    """The log-odds that examples should reach, and how far short they may fall."""
+
+    right: float
+    wrong: float
+    slack: float
+
+
+FROM_NOTHING, FROM_TEXT = Aims(6.0, -8.0, 0.3), Aims(2.0, -6.0, 0.5)
+
+
+class Example(NamedTuple):
+    embedding: Floats
+    """(width,): the mean of its frames'."""
+    log_odds: float
+    """What the query makes of it so far."""
+    right: bool
+
+
+class ExampleFitter:
+    def __init__(self, everyday: Floats) -> None:
+        """`everyday` is (N, width): embeddings of all kinds of sound. N may be 0."""
+        self._everyday = _with_bias(everyday.astype(np.float64))
+
+    def blank(self, name: str) -> Query:
+        vectors = np.zeros((1, self._everyday.shape[1]), np.float32)
+        vectors[:, -1] = UNHEARD
+        return Query(name, vectors, by_example=True)
+
+    def fit(self, query: Query, examples: Sequence[Example]) -> Query:
+        aims = FROM_NOTHING if query.by_example else FROM_TEXT
+        embeddings, log_odds, right = map(np.array, zip(*examples, strict=True))
+        features, signs = _with_bias(embeddings), np.where(right, 1, -1)
+        wanted = np.where(right, aims.right, aims.wrong) - log_odds
+        directions = features @ self._precision
+        kernel = directions @ features.T
+        # An example that is already past its aim must not be pulled back to it.
+        short, weights = signs * wanted > 0, np.zeros(len(examples))
+        for _ in range(ROUNDS):
+            among = kernel[np.ix_(short, short)]
+            weights[:] = 0
+            weights[short] = np.linalg.solve(
+                among + aims.slack * np.diag(among.diagonal()), wanted[short]
+            )
+            short = signs * (wanted - kernel @ weights) > 0
+        vectors = query.vectors.copy()
+        vectors[query.rule.wanted() if query.rule else slice(None)] += weights @ directions
+        return replace(query, vectors=vectors)
+
+    @cached_property
+    def _precision(self) -> Floats:
+        count, width = self._everyday.shape
+        moments = self._everyday.T @ self._everyday / max(count, 1)
+        return np.linalg.inv(moments + SHRINKAGE / width * np.eye(width))
+
+
+def _with_bias(embeddings: Floats) -> Floats:
+    return np.pad(embeddings, ((0, 0), (0, 1)), constant_values=1)

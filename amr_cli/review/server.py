@@ -1,0 +1,221 @@
+"""The page's HTTP interface. It answers only this machine's user, and only about its recordings."""
+
+import secrets
+import socket
+import threading
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal, Self, TypeVar
+
+import uvicorn
+from pydantic import BaseModel, Field, ValidationError, model_validator
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+
+from amr_cli.moments.moment import Moment
+from amr_cli.output.formats import FOR_ONE_FILE, render
+from amr_cli.query.query import MAX_QUERY_CHARACTERS
+from amr_cli.review import media
+from amr_cli.review.session import Order, Session
+from amr_cli.support.errors import AmrError
+from amr_cli.support.settings import explain
+from amr_cli.support.timeline import clock
+
+LOOPBACK = "127.0.0.1"
+CONTEXT_SECONDS = 2
+STATIC = {"": "text/html", "review.js": "text/javascript", "review.css": "text/css"}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; media-src 'self' blob:; img-src 'self' data:; "
+    "frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Asked(BaseModel):
+    query: str = Field("", max_length=MAX_QUERY_CHARACTERS)
+    order: Order = "best"
+
+
+class Place(BaseModel, allow_inf_nan=False):
+    file: int
+    start: float = Field(ge=0)
+    end: float
+
+    @model_validator(mode="after")
+    def _is_a_span(self) -> Self:
+        if self.end - self.start < 0.01:
+            raise ValueError("the end must come after the start")
+        return self
+
+
+class Verdict(Asked, Place):
+    right: bool
+
+
+class Export(Asked):
+    format: Literal["jsonl", "csv", "audacity", "raven", "vtt", "srt"]
+    unmarked: bool = False
+
+
+Fields = TypeVar("Fields", bound=BaseModel)
+
+
+class Api:
+    def __init__(self, session: Session, first_query: str) -> None:
+        self._session, self._first_query = session, first_query
+        _, *self._heard = session.index.folder.catalogue.settings
+
+    def start(self, _: Asked) -> Response:
+        session, seconds = self._session, sum(f.timeline.end for f in self._session.files.values())
+        return JSONResponse(
+            {
+                "query": self._first_query,
+                "examples": session.examples.name if session.examples else "",
+                "about": f"{len(session.files)} recordings, {clock(seconds, 0)}; "
+                f"marks are saved in {_text(session.marks_file)}",
+            }
+        )
+
+    def hits(self, asked: Asked) -> Response:
+        session, query = self._session, self._session.query(asked.query)
+        marks = session.marks(asked.query)
+        hits = session.hits(asked.query, query, asked.order) if query else []
+        return JSONResponse(
+            {
+                "hits": list(map(self._hit, hits)),
+                "searched": query is not None,
+                "notes": query.notes if query else (),
+                "marked": len(marks),
+                "right": sum(bool(mark.right) for mark in marks),
+            }
+        )
+
+    def mark(self, verdict: Verdict) -> Response:
+        self._path(verdict)
+        self._session.mark(verdict.query, verdict.file, verdict.start, verdict.end, verdict.right)
+        return JSONResponse(None)
+
+    def undo(self, asked: Asked) -> Response:
+        undone = self._session.undo(asked.query)
+        return JSONResponse(undone and self._hit(undone) | {"confidence": None})
+
+    def export(self, asked: Export) -> Response:
+        results = self._session.export(asked.query, asked.unmarked)
+        if not results.moments:
+            raise AmrError("there is nothing to export yet; mark a hit right")
+        if asked.format in FOR_ONE_FILE and len(results.files) > 1:
+            raise AmrError(f"the {asked.format} format cannot name files; use Raven or CSV")
+        return PlainTextResponse(render(results, asked.format).encode(errors="backslashreplace"))
+
+    def sound(self, place: Place) -> Response:
+        encoded = media.sound(self._path(place), (place.start, place.end), *self._heard)
+        return Response(encoded, media_type="audio/mpeg")
+
+    def picture(self, place: Place) -> Response:
+        encoded = media.picture(self._path(place), (place.start, place.end), *self._heard)
+        return Response(encoded, media_type="image/jpeg")
+
+    def _path(self, place: Place) -> Path:
+        file = self._session.files.get(place.file)
+        if file is None or place.end > file.timeline.end + 0.001:
+            raise AmrError("that is in none of the recordings that are being reviewed")
+        return Path(file.name)
+
+    def _hit(self, moment: Moment) -> dict[str, object]:
+        number = self._session.ids[moment.file]
+        length = self._session.files[number].timeline.end
+        return {
+            "file": number,
+            "name": _text(moment.file),
+            "confidence": moment.confidence,
+            "start": moment.start,
+            "end": moment.end,
+            "from": max(moment.start - CONTEXT_SECONDS, 0),
+            "to": min(moment.end + CONTEXT_SECONDS, length),
+        }
+
+
+def application(api: Api, token: str) -> Starlette:
+    one_at_a_time = threading.Lock()
+
+    def route(
+        handler: Callable[[Fields], Response], fields: type[Fields], method: str, alone: bool = True
+    ) -> Route:
+        def call(given: Fields) -> Response:
+            with one_at_a_time if alone else threading.Lock():
+                return handler(given)
+
+        async def endpoint(request: Request) -> Response:
+            try:
+                given = fields.model_validate(dict(request.query_params))
+                return await run_in_threadpool(call, given)
+            except ValidationError as error:
+                return PlainTextResponse(explain(error), 400)
+            except (AmrError, OSError) as error:
+                return PlainTextResponse(_text(error), 409)
+
+        return Route(f"/{handler.__name__}", endpoint, methods=[method])
+
+    async def guard(request: Request, answer: RequestResponseEndpoint) -> Response:
+        # The host is checked because another site's name can be made to point at this machine.
+        host, offered = request.headers.get("host", ""), request.scope["path"][1:].split("/")[0]
+        allowed = (
+            host.rsplit(":", 1)[0] in (LOOPBACK, "localhost")
+            and request.headers.get("origin", f"http://{host}") == f"http://{host}"
+            and secrets.compare_digest(offered.encode(errors="replace"), token.encode())
+        )
+        refusal = PlainTextResponse("open the address that `amr review` printed", 403)
+        response = await answer(request) if allowed else refusal
+        response.headers.update(HEADERS)
+        return response
+
+    routes = [
+        *(Route(f"/{name}", _static(name)) for name in STATIC),
+        route(api.start, Asked, "GET"),
+        route(api.hits, Asked, "GET"),
+        route(api.export, Export, "GET"),
+        route(api.mark, Verdict, "POST"),
+        route(api.undo, Asked, "POST"),
+        route(api.sound, Place, "GET", alone=False),
+        route(api.picture, Place, "GET", alone=False),
+    ]
+    middleware = [Middleware(BaseHTTPMiddleware, dispatch=guard)]
+    return Starlette(routes=[Mount(f"/{token}", routes=routes)], middleware=middleware)
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise AmrError(f"--port {port}: is in use or not allowed; choose another") from error
+
+
+def serve(api: Api, listener: socket.socket, announce: Callable[[str], None]) -> None:
+    """Until Ctrl-C."""
+    token = secrets.token_hex(16)
+    config = uvicorn.Config(
+        application(api, token), log_config=None, access_log=False, proxy_headers=False, ws="none"
+    )
+    announce(f"http://{LOOPBACK}:{listener.getsockname()[1]}/{token}/")
+    uvicorn.Server(config).run([listener])
+
+
+def _static(name: str) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(_: Request) -> Response:
+        contents = files(__package__).joinpath(name or "review.html").read_bytes()
+        return Response(contents, media_type=STATIC[name])
+
+    return endpoint
+
+
+def _text(thing: object) -> str:
+    """A file's name need not be UTF-8."""
+    return str(thing).encode(errors="replace").decode()
