@@ -6,12 +6,13 @@ Usage: python benchmarks/new_sound.py SHARED WORK [SOUND]
 import shutil
 import sys
 import time
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from common import amr, evaluate, hardware, markdown
 
-from amr_cli.datasets.annotations import read_annotations, write_annotations
-from amr_cli.datasets.clips import hold_out, read_clips
+from amr_cli.datasets.annotations import Annotation, read_annotations, write_annotations
+from amr_cli.datasets.clips import Clip, hold_out, read_clips
 from amr_cli.synthesis.corpus import SIDES, Corpus
 from amr_cli.synthesis.settings import MixtureSettings
 from amr_cli.training.recipe import load_recipe
@@ -19,26 +20,29 @@ from amr_cli.training.recipe import load_recipe
 EXAMPLES = 10
 
 
-def train_without(sound: str, corpus: Corpus, mixtures: Path, work: Path) -> None:
-    """Drops every recording that holds the sound, every query for it, and its captions."""
+def train_without(sounds: Collection[str], corpus: Corpus, work: Path) -> Path:
+    """Drops every recording that holds one of them, every query for one, and their captions."""
+    mixtures, left_out = corpus.cached(), set(sounds)
     for side in SIDES:
         queries = corpus.annotations(mixtures, side)
-        tainted = {query.vid for query in queries if sound in query.sounds and query.spans}
-        kept = [
-            query for query in queries if query.vid not in tainted and sound not in query.sounds
-        ]
+        tainted = {query.vid for query in queries if left_out & {*query.sounds} and query.spans}
+        kept = [q for q in queries if q.vid not in tainted and left_out.isdisjoint(q.sounds)]
         write_annotations(work / f"{side}.jsonl", kept)
     data = "--annotations", work / "train.jsonl", "--validation", work / "validation.jsonl"
-    amr(
-        "train",
-        "small",
-        *data,
-        "--audio-dir",
-        mixtures / "audio",
-        "--out",
-        work / "before",
-        "--resume",
-    )
+    out = "--out", work / "before", "--resume"
+    amr("train", "small", *data, "--audio-dir", mixtures / "audio", *out)
+    return work / "before"
+
+
+def mix_test(sound: str, shown: Sequence[Clip], corpus: Corpus, out: Path) -> list[Annotation]:
+    """The sound's other clips, among backgrounds and a few sounds that training never heard."""
+    unheard = hold_out(corpus.clips, corpus.settings.held_out)[1]
+    company, seen = sorted({c.label for c in unheard} - {sound})[::12], {c.group for c in shown}
+    clips = [clip for clip in corpus.clips if clip.label == sound and clip.group not in seen]
+    clips += [clip for clip in unheard if clip.background or clip.label in company]
+    if not out.exists():
+        Corpus(clips, corpus.vocabulary, MixtureSettings(hours=1, validation_hours=0.01)).write(out)
+    return [query for query in read_annotations(out / "train.jsonl") if query.sounds == (sound,)]
 
 
 def main(shared: Path, work: Path, sound: str) -> None:
@@ -47,7 +51,7 @@ def main(shared: Path, work: Path, sound: str) -> None:
     clips = vocabulary.name_clips(read_clips(table))
     corpus = Corpus(clips, vocabulary, recipe.mixtures)
     mixtures = corpus.cached()
-    train_without(sound, corpus, mixtures, work)
+    train_without([sound], corpus, work)
 
     own = [clip for clip in clips if clip.label == sound]
     taught = list({clip.group: clip for clip in own}.values())[:EXAMPLES]
@@ -58,14 +62,7 @@ def main(shared: Path, work: Path, sound: str) -> None:
     amr("train", "--init", work / "before", "--clips", work / "clips", "--out", work / "after")
     seconds = time.perf_counter() - began
 
-    # The sound's other clips, among backgrounds and a few sounds that training never heard.
-    unheard = hold_out(clips, recipe.mixtures.held_out)[1]
-    company = sorted({clip.label for clip in unheard} - {sound})[::12]
-    test_clips = [clip for clip in own if clip.group not in {known.group for known in taught}]
-    test_clips += [clip for clip in unheard if clip.background or clip.label in company]
-    test = work / "test"
-    Corpus(test_clips, vocabulary, MixtureSettings(hours=1, validation_hours=0.01)).write(test)
-    asked = [query for query in read_annotations(test / "train.jsonl") if query.sounds == (sound,)]
+    asked = mix_test(sound, taught, corpus, test := work / "test")
     write_annotations(work / "new.jsonl", [q.model_copy(update={"query": sound}) for q in asked])
 
     rows = []
