@@ -49,6 +49,26 @@ def test_the_dcase_format_scores_the_same(amr, official, tmp_path):
     assert (tmp_path / "f.png").exists()
 
 
+def test_several_systems_are_compared_in_pairs(amr, tmp_path):
+    def answers(name, right):
+        rows = [
+            {"qid": str(qid), "pred_relevant_windows": [[0, 2 if qid in right else 9, 1]]}
+            for qid in range(40)
+        ]
+        return write_jsonl(tmp_path / name, rows)
+
+    truth = write_jsonl(tmp_path / "truth", [query(qid, [[0, 2]]) for qid in range(40)])
+    files = answers("a", range(20)), answers("same", range(20)), answers("b", range(24))
+    asked = "evaluate", "--annotations", truth, *(f"--predictions={path}" for path in files)
+    (found,) = amr(*asked, "--json").lines
+    first, same, better = (found["systems"][str(path)] for path in files)
+    assert (found["R1@0.7"], first["R1@0.7"], better["R1@0.7"]) == (50, 50, 60)
+    assert same["difference"]["intervals"]["mAP"] == [0, 0]
+    low, high = better["difference"]["intervals"]["R1@0.7"]
+    assert 0 < low < better["difference"]["R1@0.7"] == 10 < high <= 22.5
+    assert "10.00 (" in amr(*asked).out
+
+
 def test_average_precision_by_hand():
     spans, references = [(0, 10), (0, 10), (20, 26), (50, 60)], [(0, 10), (20, 30)]
     precisions = metrics.average_precision(spans, [4, 3, 2, 1], references)

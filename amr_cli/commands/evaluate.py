@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, cast, get_args
@@ -10,12 +11,13 @@ from typer import Option
 
 from amr_cli.commands import options
 from amr_cli.datasets.public import DATASETS, Split
-from amr_cli.evaluation.benchmark import Benchmark
+from amr_cli.evaluation.benchmark import Benchmark, Evaluation, side_by_side
 from amr_cli.evaluation.predictions import PredictionFormat, write_predictions
 from amr_cli.evaluation.report import Report
 from amr_cli.moments.decoders import Decoder, DecodingSettings
 from amr_cli.search.model import Model
 from amr_cli.store.catalogue import DEFAULT_MODEL
+from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +30,14 @@ def evaluate(
     dataset: options.DatasetChoice = None,
     split: Annotated[Split, Option(help="Of --dataset.")] = "test",
     data_dir: options.DataDir = options.DATA_DIR,
-    model_name: options.ModelName = DEFAULT_MODEL,
+    models: Annotated[
+        list[str] | None,
+        Option("--model", "-m", help="A name or a folder; else AMR_MODEL. Repeat it to compare."),
+    ] = None,
     tagger: options.Tagger = None,
-    predictions: Annotated[Path | None, Option(help="Score this file instead of a model.")] = None,
+    predictions: Annotated[
+        list[Path] | None, Option(help="Score this file. Repeat it to compare.")
+    ] = None,
     decoder: Annotated[
         list[str] | None,
         Option(
@@ -52,16 +59,22 @@ def evaluate(
 ) -> None:
     """Score a model or a predictions file, as the official scorer does."""
     options.check_picture(plot)
-    inputs = filter(None, [*(annotations or ()), predictions])
+    inputs = [*(annotations or ()), *(predictions or ())]
     options.check_outputs([save_predictions, plot], overwrite, inputs)
     public = DATASETS[dataset] if dataset else None
     benchmark = Benchmark(annotations or (), audio_dir, public, data_dir, split)
-    if predictions:
-        result = benchmark.of_file(predictions)
-    else:
-        model = Model(model_name, device=device, engine=engine, cache=not no_cache, tagger=tagger)
+    if not (models or predictions):
+        models = [os.environ.get("AMR_MODEL") or DEFAULT_MODEL]
+    if save_predictions and len({*(models or ()), *(predictions or ())}) > 1:
+        raise AmrError("--save-predictions writes one system's; give one --model")
+
+    results: dict[str, Evaluation] = {}
+    for name in dict.fromkeys(models or ()):
+        model = Model(name, device=device, engine=engine, cache=not no_cache, tagger=tagger)
         decodings = _decodings(model, decoder or (), nms_threshold=nms_threshold, pool=pool)
-        result = benchmark.of_model(model, decodings, may_be_blind=bool(save_predictions))
+        results[name] = benchmark.of_model(model, decodings, may_be_blind=bool(save_predictions))
+    results |= {str(path): benchmark.of_file(path) for path in predictions or ()}
+    result, *others = results.values()
 
     if save_predictions:
         first = next(iter(result.predictions.values()))
@@ -69,7 +82,8 @@ def evaluate(
         log.info("wrote %d predictions to %s", len(first), save_predictions)
         if all(query.spans is None for query in result.queries):
             return
-    _show(result.reports(), as_json, plot)
+    reports = side_by_side(results) if others else result.reports()
+    _show(reports, "systems" if others else "decoders", as_json, plot)
 
 
 def _decodings(
@@ -81,16 +95,18 @@ def _decodings(
     return [decoding.model_copy(update=given) for decoding in decodings]
 
 
-def _show(reports: dict[str, Report], as_json: bool, plot: Path | None) -> None:
+def _show(reports: dict[str, Report], key: str, as_json: bool, plot: Path | None) -> None:
     if as_json:
-        comparison = {"decoders": reports} if len(reports) > 1 else {}
+        comparison = {key: reports} if len(reports) > 1 else {}
         print(json.dumps(next(iter(reports.values())) | comparison))
     else:
         from rich.console import Console
 
         from amr_cli.evaluation.tables import tables
 
-        console = Console(width=max(Console().width, 36 + 23 * len(reports)))
+        console = Console(
+            width=max(Console().width, 36 + sum(max(len(name), 23) + 2 for name in reports))
+        )
         for table in tables(reports):
             console.print(table, "")
     if plot:

@@ -1,6 +1,6 @@
 """A test set, and how a model or a predictions file fares on it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from amr_cli.datasets.public import DATASETS, Dataset, Split
 from amr_cli.datasets.sources import AudioSource, Source
 from amr_cli.evaluation.inference import by_text, infer
 from amr_cli.evaluation.predictions import Prediction, read_predictions
-from amr_cli.evaluation.report import Report, mean_posterior, report
+from amr_cli.evaluation.report import Report, difference, mean_posterior, report
 from amr_cli.moments.decoders import DecodingSettings
 from amr_cli.search.model import Model
 from amr_cli.support.errors import AmrError
@@ -33,6 +33,20 @@ class Evaluation:
         }
         next(iter(reports.values())).update(self.extras)
         return reports
+
+
+def side_by_side(evaluations: Mapping[str, Evaluation]) -> dict[str, Report]:
+    """Reports on the same queries, by name. All but the first say how they differ from it."""
+    reports: dict[str, Report] = {}
+    first = next(iter(next(iter(evaluations.values())).predictions.values()))
+    for name, evaluation in evaluations.items():
+        own = evaluation.reports()
+        for decoder, figures in own.items():
+            if reports and figures["queries"]:
+                found = evaluation.predictions[decoder]
+                figures["difference"] = difference(evaluation.queries, found, first)
+            reports[f"{name}: {decoder}" if len(own) > 1 else name] = figures
+    return reports
 
 
 @dataclass(frozen=True)

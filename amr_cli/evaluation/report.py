@@ -32,9 +32,7 @@ def report(
     figures: Report = {"queries": 0}
     if present:
         values = per_query(present)
-        intervals = metrics.bootstrap_interval(values, [item.vid for item, _ in present])
-        figures = _means(values) | {
-            "intervals": dict(zip(metrics.HEADLINE, intervals.round(2).tolist(), strict=True)),
+        figures = _with_intervals(values, present) | {
             "by_length": _by_length(present),
             "by_count": _grouped(values, [_count_name(item) for item, _ in present]),
         }
@@ -44,6 +42,17 @@ def report(
     if len(present) < len(pairs):
         figures["presence"] = _presence(pairs, min_confidence)
     return figures
+
+
+def difference(
+    annotations: Sequence[Annotation], ours: Sequence[Prediction], theirs: Sequence[Prediction]
+) -> Report:
+    """Ours less theirs. The intervals are paired: each draw takes the same recordings for both."""
+    own, other = (
+        [pair for pair in zip(annotations, side, strict=True) if pair[0].spans]
+        for side in (ours, theirs)
+    )
+    return _with_intervals(per_query(own) - per_query(other), own)
 
 
 def per_query(pairs: Sequence[Pair]) -> Floats:
@@ -63,6 +72,13 @@ def mean_posterior(posteriors: Sequence[Mapping[str, float]]) -> Report:
 def _means(values: Floats) -> Report:
     means = (round(mean, 2) for mean in values.mean(0).tolist())
     return {**dict(zip(metrics.HEADLINE, means, strict=True)), "queries": len(values)}
+
+
+def _with_intervals(values: Floats, pairs: Sequence[Pair]) -> Report:
+    intervals = metrics.bootstrap_interval(values, [item.vid for item, _ in pairs]).round(2)
+    return _means(values) | {
+        "intervals": dict(zip(metrics.HEADLINE, intervals.tolist(), strict=True))
+    }
 
 
 def _grouped(values: Floats, names: Sequence[str]) -> Report:

@@ -17,14 +17,9 @@ def tables(reports: Mapping[str, Report]) -> Iterator[Table]:
     scored = {name: figures for name, figures in reports.items() if figures["queries"]}
     if scored:
         first = next(iter(scored.values()))
-        rows = {
-            measure: [
-                "{:.2f} ({:.1f} to {:.1f})".format(figures[measure], *figures["intervals"][measure])
-                for figures in scored.values()
-            ]
-            for measure in HEADLINE
-        }
-        yield _table(f"{first['queries']} queries (95% interval)", scored, rows)
+        yield _headline(f"{first['queries']} queries (95% interval)", scored)
+        if changes := {n: f["difference"] for n, f in scored.items() if "difference" in f}:
+            yield _headline(f"less {next(iter(scored))} (paired)", changes)
         for key, title in BREAKDOWNS.items():
             rows = {
                 f"{group} (n = {first[key][group]['queries']})": [
@@ -37,15 +32,31 @@ def tables(reports: Mapping[str, Report]) -> Iterator[Table]:
     for key in EXTRAS:
         if having := {name: figures[key] for name, figures in reports.items() if key in figures}:
             rows = {
-                measure.replace("_", " "): [f"{figures[measure]:g}" for figures in having.values()]
-                for measure in next(iter(having.values()))
+                measure.replace("_", " "): [
+                    f"{figures[measure]:g}" if measure in figures else ""
+                    for figures in having.values()
+                ]
+                for measure in dict.fromkeys(
+                    name for figures in having.values() for name in figures
+                )
             }
             yield _table(key, having, rows)
 
 
+def _headline(title: str, columns: Mapping[str, Report]) -> Table:
+    rows = {
+        measure: [
+            "{:.2f} ({:.1f} to {:.1f})".format(figures[measure], *figures["intervals"][measure])
+            for figures in columns.values()
+        ]
+        for measure in HEADLINE
+    }
+    return _table(title, columns, rows)
+
+
 def _table(title: str, columns: Mapping[str, Report], rows: Mapping[str, list[str]]) -> Table:
     table = Table(box=None, pad_edge=False)
-    table.add_column(title, min_width=34)
+    table.add_column(Text(title), min_width=34)
     for name in columns:
         table.add_column(Text(name), justify="right")
     for label, cells in rows.items():
