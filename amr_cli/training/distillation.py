@@ -54,6 +54,8 @@ def absorb(
     known = set(manifest.sounds)
     shares = [settings.share if name in known else 1.0 for name in teacher.tags]
     _blend(alignment, [manifest.rows.index(name) for name in teacher.tags], taught, shares)
+    if settings.broader:
+        _lean_on_broader_terms(alignment, manifest, settings.broader)
 
     log.info(
         "learnt %d of the teacher's %d further sounds",
@@ -98,11 +100,31 @@ def _learnt(
 
 
 def _blend(alignment: Alignment, rows: list[int], taught: Tensor, shares: list[float]) -> None:
-    lexicon = alignment.captions
-    assert isinstance(lexicon, Lexicon) and lexicon.corrections is not None
-    own = alignment.of_sounds(torch.eye(len(lexicon.vectors), device=taught.device)[rows])
-    blended = own.lerp(taught, taught.new_tensor(shares)[:, None])
-    weights, biases = blended[:, :-1], blended[:, -1]
-    lexicon.vectors[rows] = functional.normalize(weights) * lexicon.vectors.norm(dim=1).mean()
+    vectors = alignment.of_sounds(torch.eye(len(_lexicon(alignment).vectors), device=taught.device))
+    vectors[rows] = vectors[rows].lerp(taught, taught.new_tensor(shares)[:, None])
+    _store(alignment, vectors)
+
+
+def _lean_on_broader_terms(alignment: Alignment, manifest: Manifest, share: float) -> None:
+    """A broad term has met many more recordings, so it carries over better to new ones."""
+    mixtures = torch.eye(len(manifest.rows), device=alignment.bias.device)
+    for row, name in enumerate(manifest.rows):
+        terms = [term for term in manifest.parents.get(name, ()) if term in manifest.rows]
+        if terms:
+            mixtures[row, row] = 1 - share
+            mixtures[row, list(map(manifest.rows.index, terms))] = share / len(terms)
+    _store(alignment, alignment.of_sounds(mixtures))
+
+
+def _store(alignment: Alignment, vectors: Tensor) -> None:
+    """Have `of_sounds` give these, (sounds, W + 1)."""
+    lexicon, weights, biases = _lexicon(alignment), vectors[:, :-1], vectors[:, -1]
+    assert lexicon.corrections is not None
+    lexicon.vectors.copy_(functional.normalize(weights) * lexicon.vectors.norm(dim=1).mean())
     gains = weights.norm(dim=1) / alignment.log_scale.exp() - 1
-    lexicon.corrections[rows] = torch.stack([gains, biases - alignment.bias], dim=1)
+    lexicon.corrections.copy_(torch.stack([gains, biases - alignment.bias], dim=1))
+
+
+def _lexicon(alignment: Alignment) -> Lexicon:
+    assert isinstance(alignment.captions, Lexicon)
+    return alignment.captions

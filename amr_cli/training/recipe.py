@@ -104,6 +104,8 @@ class TeacherSettings(Settings):
     """In a sound that has labels too, of what was learnt from the teacher."""
     search_share: float = Field(0.6, ge=0, le=1)
     """Of the tagger itself, in a search with --tagger."""
+    broader: float = Field(0.0, ge=0, le=1)
+    """In each sound's final vector, of its broader terms'."""
     prior: float = Field(0.5, ge=0, le=1)
     """How much of each sound's mean logit to take out."""
     gain: PositiveFloat = 1.0
