@@ -74,8 +74,8 @@ class Tracker:
 
     def _confident(self, answer: Answer, name: str) -> list[Moment]:
         """In the order of time."""
-        job = self._job
-        if job.floor is not None and answer.evidence.alignment.max() < job.floor:
+        job, floor = self._job, self._job.floor(self.query)
+        if floor is not None and answer.evidence.alignment.max() < floor:
             return []
         found = answer.candidates(job.decoding, None).moments(
             name, self.query.name, job.calibration

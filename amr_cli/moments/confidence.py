@@ -9,7 +9,7 @@ from amr_cli.support.arrays import Bools, Floats, logit, sigmoid, span_means
 from amr_cli.support.settings import Settings
 
 CUES = 6
-PEAK_CUE = 5
+LENGTH_CUE, PEAK_CUE = 3, 5
 RIDGE = 3.0
 NEWTON_STEPS = 30
 # Above the four in five that we aim at, since validation's recordings are shorter than people's.
@@ -46,10 +46,18 @@ class Calibration(Settings):
     describe_confidence: float = Field(0.7, ge=0, le=1)
     """The threshold for asking about every known sound at once."""
     floor: float | None = None
-    """No span reaches `min_confidence` without a frame whose alignment is above this."""
+    """A plain query's span hardly ever reaches `min_confidence` with no alignment above this."""
+    longest: float | None = None
+    """The log of a length in frames, past which a span gains no more by being long."""
 
     def confidence(self, span_cues: Floats) -> Floats:
+        if self.longest is not None:
+            span_cues = capped(span_cues, self.longest)
         return sigmoid(span_cues[:, : len(self.weights)] @ np.array(self.weights))
+
+
+def capped(span_cues: Floats, longest: float) -> Floats:
+    return np.minimum(span_cues, np.where(np.arange(CUES) == LENGTH_CUE, longest, np.inf))
 
 
 def fit_weights(span_cues: Floats, hits: Bools) -> tuple[float, ...]:

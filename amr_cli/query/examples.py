@@ -17,6 +17,8 @@ from amr_cli.support.arrays import Floats
 
 UNHEARD = -8.0
 """The log-odds of every frame, for a query that starts from no text."""
+EVERYDAY_SHARE, EVERYDAY_LIFT = 0.99, 6.0
+"""This share of everyday audio is lifted from there by no more than so many nats."""
 SHRINKAGE = 3.0
 ROUNDS = 5
 
@@ -66,8 +68,13 @@ class ExampleFitter:
                 among + aims.slack * np.diag(among.diagonal()), wanted[short]
             )
             short = signs * (wanted - kernel @ weights) > 0
+        change = weights @ directions
+        if query.by_example and len(self._everyday):
+            # Several examples of a common sound would lift all that is somewhat like any of them.
+            lift = float(np.quantile(self._everyday @ change, EVERYDAY_SHARE))
+            change *= EVERYDAY_LIFT / max(lift, EVERYDAY_LIFT)
         vectors = query.vectors.copy()
-        vectors[query.rule.wanted() if query.rule else slice(None)] += weights @ directions
+        vectors[query.rule.wanted() if query.rule else slice(None)] += change
         return replace(query, vectors=vectors)
 
     @cached_property

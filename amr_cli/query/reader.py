@@ -53,7 +53,8 @@ class SentenceParser:
         """The learnt sounds that are worded most like a text."""
         rows = self._known.ranked(self.tokens(text)) if self._known else []
         names = (self._manifest.rows[row] for row in rows)
-        return [name for name in names if name in self._manifest.sounds][:count]
+        learnt = set(self._manifest.sounds) - {SCENE_CHANGE}
+        return [name for name in names if name in learnt][:count]
 
     def _nearest(self, text: str) -> tuple[str, float]:
         """The sound that is worded most like a text, and the cosine of the two wordings."""

@@ -76,6 +76,8 @@ class Pretraining(Optimisation):
 
 class Schedule(Optimisation):
     validations: PositiveInt = 4
+    packed: bool = False
+    """Train on packed mixtures too, whose sounds are all short."""
     calibrate: bool = True
     silence: float = Field(LEAST_SILENCE, ge=0, le=1)
     """The least share of validation's absent sounds that the default threshold silences."""

@@ -1,6 +1,6 @@
 """Scoring a network on held-out recordings, and calibrating its confidence on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,14 @@ from amr_cli.engines.scorer import Scorer
 from amr_cli.engines.torch_scorer import TorchScorer
 from amr_cli.evaluation.inference import Read, by_text, infer
 from amr_cli.evaluation.report import Report, hits, report
-from amr_cli.moments.confidence import PEAK_CUE, Calibration, fit_threshold, fit_weights
+from amr_cli.moments.confidence import (
+    LENGTH_CUE,
+    PEAK_CUE,
+    Calibration,
+    capped,
+    fit_threshold,
+    fit_weights,
+)
 from amr_cli.network.network import Network
 from amr_cli.query.reader import QueryReader
 from amr_cli.search.examples import ExampleReader
@@ -23,8 +30,8 @@ from amr_cli.training.examples import queries_by_example
 from amr_cli.training.recipe import Schedule
 
 DESCRIBING_SILENCE = 0.99  # `amr describe` asks hundreds of questions at once.
-FLOOR_MARGIN = 0.5
-SPANS_FOR_A_FLOOR = 200
+FLOOR_QUANTILE, FLOOR_MARGIN = 0.01, 0.5
+SPANS_FOR_A_FLOOR = 100
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,7 @@ class Validator:
         calibration = self.manifest.calibration
         if self.schedule.calibrate:
             found = inference.candidates[decoding.decoder]
-            calibration = calibrate(annotations, found, self.schedule.silence)
+            calibration = calibrate(annotations, found, self.schedule.silence, inference.by_rule)
         predictions = inference.predictions(decoding.decoder, annotations, calibration)
         figures = report(annotations, predictions, calibration.min_confidence)
         # With one sound to teach, any model ranks the only event first; it just is not sure of it.
@@ -74,27 +81,36 @@ class Validator:
 
 
 def calibrate(
-    annotations: Sequence[Annotation], candidates: Mapping[str, Candidates], silence: float
+    annotations: Sequence[Annotation],
+    candidates: Mapping[str, Candidates],
+    silence: float,
+    by_rule: Collection[str] = (),
 ) -> Calibration:
+    """`by_rule` holds the ids of sentences, to which no floor applies."""
     ordered = [candidates[item.key] for item in annotations]
     outcomes = [hits(found.spans, item) for found, item in zip(ordered, annotations, strict=True)]
     cues = np.concatenate([found.cues for found in ordered])
-    calibration = Calibration(weights=fit_weights(cues, np.concatenate(outcomes)))
+    hit = np.concatenate(outcomes)
+    # Validation says nothing of spans that are much longer than its own.
+    longest = round(float(np.quantile(cues[hit, LENGTH_CUE], 0.9)), 2) if hit.any() else np.inf
+    weights = fit_weights(capped(cues, longest), hit)
+    calibration = Calibration(weights=weights, longest=longest if hit.any() else None)
 
     tops = np.array([calibration.confidence(found.cues).max(initial=0) for found in ordered])
     present = np.array([bool(item.spans) for item in annotations])
     if present.all():
         return calibration
     threshold = fit_threshold(tops[present], tops[~present], silence)
-    peaks = cues[calibration.confidence(cues) >= threshold, PEAK_CUE]
-    floor = round(float(peaks.min()) - FLOOR_MARGIN, 2) if len(peaks) >= SPANS_FOR_A_FLOOR else None
-    strict = fit_threshold(tops[present], tops[~present], max(silence, DESCRIBING_SILENCE))
-    return Calibration(
-        weights=calibration.weights,
-        min_confidence=threshold,
-        describe_confidence=strict,
-        floor=floor,
+    plain = [np.full(len(candidates[i.key].cues), i.key not in by_rule) for i in annotations]
+    peaks = cues[np.concatenate(plain) & (calibration.confidence(cues) >= threshold), PEAK_CUE]
+    floor = (
+        round(float(np.quantile(peaks, FLOOR_QUANTILE)) - FLOOR_MARGIN, 2)
+        if len(peaks) >= SPANS_FOR_A_FLOOR
+        else None
     )
+    strict = fit_threshold(tops[present], tops[~present], max(silence, DESCRIBING_SILENCE))
+    thresholds = {"min_confidence": threshold, "describe_confidence": strict, "floor": floor}
+    return calibration.model_copy(update=thresholds)
 
 
 def summary(figures: Report) -> str:
