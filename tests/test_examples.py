@@ -105,8 +105,10 @@ def test_marks_search_new_recordings(amr, model, folder):
         Mark(night, 6, 8, True, "an odd bird"),
     ]
     write_marks(folder / "kept" / "marks.csv", marks)
-    (line,) = amr("search", "dog.wav", "--like", "kept/marks.csv").lines
-    assert is_the_bark(line) and line["query"] == "a dog"
+    lines = amr("search", "dog.wav", "--like", "kept/marks.csv").lines
+    assert is_the_bark(lines[0]) and lines[0]["query"] == "a dog"
+    lines = amr("search", "clip.wav", "an odd bird", "--like", "kept/marks.csv").lines
+    assert lines[0]["end"] - lines[0]["start"] > 1.5
     assert amr("search", "dog.wav", "rain", "--like=kept/marks.csv").is_one_error("no marks for")
 
 

@@ -10,7 +10,6 @@ from amr_cli.audio.reading import read_mono
 from amr_cli.query.grammar import parse
 from amr_cli.query.rules import HEARD, Rule, combine
 from amr_cli.support.arrays import iou, runs
-from amr_cli.synthesis.sample import SIREN, sample_recording
 
 KNOWN = {name: name for name in ("dog", "bell", "rain", "pots and pans")} | {"hound": "dog"}
 
@@ -76,13 +75,17 @@ def test_a_rule_on_planted_scores(rule, expected):
 @pytest.fixture(scope="module")
 def sounds(shared, dog):
     with (shared / "soundbank" / "clips.csv").open() as table:
-        music = next(row for row in csv.DictReader(table) if row["label"] == "music")
+        paths = {row["label"]: row["path"] for row in reversed(list(csv.DictReader(table)))}
+    clips = {
+        name: read_mono(shared / "soundbank" / paths[name], RATE) for name in ("music", "applause")
+    }
     pieces = {
         "bark": read_mono(dog, RATE)[8 * RATE : 13 * RATE],
-        "siren": sample_recording()[SIREN[0] * RATE :][: 5 * RATE],
-        "music": read_mono(shared / "soundbank" / music["path"], RATE)[: 20 * RATE],
+        "applause": np.resize(clips["applause"], 5 * RATE),
+        "music": clips["music"][: 20 * RATE],
     }
-    return {name: 0.05 * samples / samples.std() for name, samples in pieces.items()}
+    # A bark is all peaks, and at an equal RMS it would mask the others.
+    return {n: (0.025 if n == "bark" else 0.05) * x / x.std() for n, x in pieces.items()}
 
 
 def planted(model, sounds, seconds, **starts):
@@ -105,38 +108,38 @@ def agree(found, *expected):
 
 @pytest.mark.parametrize("word", ["while", "as", "over", "with"])
 def test_while_is_where_both_are_heard(model, sounds, word):
-    recording = planted(model, sounds, 90, bark=[8, 72], siren=[42, 72])
-    assert agree(spans(model, recording, f"a dog barks {word} a siren wails"), (72, 77))
+    recording = planted(model, sounds, 90, bark=[8, 72], applause=[42, 72])
+    assert agree(spans(model, recording, f"a dog barks {word} people applaud"), (72, 77))
 
 
-@pytest.mark.parametrize("query", ["a siren and a barking dog", "a dog barks, a siren wails"])
+@pytest.mark.parametrize("query", ["applause and a barking dog", "a dog barks, people applaud"])
 def test_and_is_the_stretch_that_holds_them_all(model, sounds, query):
-    recording = planted(model, sounds, 90, bark=[8, 63], siren=[68])
+    recording = planted(model, sounds, 90, bark=[8, 63], applause=[68])
     assert agree(spans(model, recording, query), (63, 73))
 
 
 @pytest.mark.parametrize(
     ("query", "start"),
     [
-        ("a dog barks, then a siren wails", 12),
-        ("a dog barks followed by a siren", 12),
-        ("a siren before a dog barks", 72),
-        ("a dog barks after a siren", 72),
+        ("a dog barks, then people applaud", 12),
+        ("a dog barks followed by applause", 12),
+        ("applause before a dog barks", 72),
+        ("a dog barks after applause", 72),
     ],
 )
 def test_then_is_in_that_order_only(model, sounds, query, start):
-    recording = planted(model, sounds, 100, bark=[12, 77], siren=[17, 72])
+    recording = planted(model, sounds, 100, bark=[12, 77], applause=[17, 72])
     assert agree(spans(model, recording, query), (start, start + 10))
 
 
 def test_or_is_either(model, sounds):
-    recording = planted(model, sounds, 50, bark=[8], siren=[32])
-    assert agree(spans(model, recording, "a dog barking or a siren"), (8, 13), (32, 37))
+    recording = planted(model, sounds, 50, bark=[8], applause=[32])
+    assert agree(spans(model, recording, "a dog barking or applause"), (8, 13), (32, 37))
 
 
 def test_without_is_where_it_is_not_heard(model, sounds):
-    recording = planted(model, sounds, 50, bark=[8, 32], siren=[32])
-    assert agree(spans(model, recording, "a dog barking without a siren"), (8, 13))
+    recording = planted(model, sounds, 50, bark=[8, 32], applause=[32])
+    assert agree(spans(model, recording, "a dog barking without applause"), (8, 13))
 
 
 def test_no_music_is_not_the_music(model, sounds):

@@ -18,6 +18,7 @@ from amr_cli.support.timeline import merge
 
 CHUNK_FRAMES = 1500
 MARGIN_FRAMES = 25
+UNHEARD = -15.0
 NOTHING = np.array([-30, -30, 5, 0], dtype=np.float32)
 """The scores of a frame that is certainly background."""
 
@@ -58,6 +59,9 @@ class Scorer:
         for row, blend in enumerate(query.blends):
             if blend:
                 tracks[row] = blend.mixed(tracks[row], _opinion(recording, blend))
+        # The encoder brings faint hum up to the level of music, which it then resembles.
+        if query.events and recording.featureless.any():
+            tracks[np.ix_(query.events, recording.featureless)] = UNHEARD
         return combine(query.rule, tracks, recording.levels, self.settings.alignment_inputs)
 
     def evidence(

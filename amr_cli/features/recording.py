@@ -1,11 +1,17 @@
 """An encoded recording."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
-from amr_cli.support.arrays import Floats
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from amr_cli.support.arrays import Bools, Floats
 from amr_cli.support.errors import BadAudio
 from amr_cli.support.timeline import Timeline, clock
+
+FAINT_DBFS, STEADY_DB, STEADY_SECONDS = -45, 1.0, 10
 
 
 class Embedded(NamedTuple):
@@ -37,6 +43,20 @@ class Recording:
     """From an older cache, in which time was a count of samples and not the file's clock."""
     embedded: Embedded | None = field(default=None, repr=False)
     """What an index keeps in place of the frames."""
+
+    @cached_property
+    def featureless(self) -> Bools:
+        """(L,): where it is faint, and as steady as only hum, hiss and silence are."""
+        length = self.timeline.length
+        if self.levels is None or length < 2 or self.levels.min() >= FAINT_DBFS:
+            return np.zeros(length, dtype=bool)
+        # The last frame is padded, so its level means little.
+        levels = np.append(self.levels[:-1], self.levels[-2]).astype(np.float32)
+        size = min(round(STEADY_SECONDS * self.timeline.frame_rate), length)
+        stretches = sliding_window_view(levels, size)
+        loudest = stretches.max(1)
+        steady = (loudest < FAINT_DBFS) & (loudest - stretches.min(1) < STEADY_DB)
+        return np.convolve(steady, np.ones(size)) > 0
 
     def within(self, start: float, end: float | None) -> "Recording":
         """A part, which keeps the rest as its surroundings."""

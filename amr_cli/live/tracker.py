@@ -74,7 +74,7 @@ class Tracker:
 
     def _confident(self, answer: Answer, name: str) -> list[Moment]:
         """In the order of time."""
-        job, floor = self._job, self._job.floor(self.query)
+        job, floor = self._job, self._job.floor
         if floor is not None and answer.evidence.alignment.max() < floor:
             return []
         found = answer.candidates(job.decoding, None).moments(

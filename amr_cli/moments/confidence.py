@@ -46,14 +46,20 @@ class Calibration(Settings):
     describe_confidence: float = Field(0.7, ge=0, le=1)
     """The threshold for asking about every known sound at once."""
     floor: float | None = None
-    """A plain query's span hardly ever reaches `min_confidence` with no alignment above this."""
+    """No span reaches `min_confidence` without a frame whose alignment is above this."""
     longest: float | None = None
     """The log of a length in frames, past which a span gains no more by being long."""
 
     def confidence(self, span_cues: Floats) -> Floats:
         if self.longest is not None:
             span_cues = capped(span_cues, self.longest)
-        return sigmoid(span_cues[:, : len(self.weights)] @ np.array(self.weights))
+        chances = sigmoid(span_cues[:, : len(self.weights)] @ np.array(self.weights))
+        if self.floor is None:
+            return chances
+        # Clean edges alone must not vouch for a sound that was never heard.
+        shortfall = np.minimum(span_cues[:, PEAK_CUE] - self.floor, 0)
+        ceiling = np.where(shortfall < 0, 0.99 * self.min_confidence * np.exp(shortfall), 1)
+        return np.minimum(chances, ceiling)
 
 
 def capped(span_cues: Floats, longest: float) -> Floats:

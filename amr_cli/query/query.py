@@ -42,6 +42,8 @@ class Query:
     notes: tuple[str, ...] = ()
     """What the user should know of how it was read."""
     answerable: bool = True
+    events: tuple[int, ...] = ()
+    """The phrases that cannot be heard in featureless audio."""
     by_example: bool = False
     """Whether it came from examples alone, which have a calibration of their own."""
 

@@ -21,6 +21,7 @@ FAMILIAR_COSINE = 0.55  # About one in twenty of the held-out wordings of known 
 NEEDED_COSINES = 0.42, FAMILIAR_COSINE, 0.8
 NEVER = -20.0
 """Added to the log-odds of what cannot be answered, so that it is still ranked, but never found."""
+STEADY_SOUNDS = frozenset({"electric hum", "room tone", "static noise", "air hissing"})
 SPOKEN_WORDS = re.compile(
     r"\b(?:(?:talk|speak|spoke|chat|ask|argu)\w* about|say(?:s|ing)?|said|mention\w*|discuss\w*"
     r"|the (?:word|phrase|name)s?)\W+(?!(?:something|a few|some|and|then|while|as|\w+ly)\b)\w",
@@ -80,7 +81,9 @@ class QueryReader(SentenceParser):
         tokens, sentence = self.tokens(text), self.parse(text)
         phrases = [*sentence.phrases, *[SCENE_CHANGE] * bool(sentence.rule)]
         vectors = np.concatenate([self._vectors(self.tokens(phrase)) for phrase in phrases])
-        query = Query(text, vectors, tokens, sentence.rule)
+        named = [self.nearest(phrase)[0] for phrase in sentence.phrases] if self._sentences else []
+        events = tuple(row for row, name in enumerate(named) if name not in STEADY_SOUNDS)
+        query = Query(text, vectors, tokens, sentence.rule, events=events)
         if self.asks_for_words(text):
             note = (
                 f'"{text}": amr finds sounds, not words; transcribe the recording to search those'

@@ -16,6 +16,7 @@ SCENE_CHANGE = "scene change"
 
 HEARD = -2.0  # The log-odds from which a sound counts as heard,
 SURE = 3.0  # and how far to either side of that a rule may be certain.
+MASKED = -5.5  # A sound under a louder one scores little more than this, and is still there.
 # What a sound that is no longer heard loses, in nats: each frame of a gap, and at a scene change.
 GAP_COST, STEADY_COST, CUT_COST = 0.08, 0.01, 4.0
 PAUSE_FRAMES = 4
@@ -88,7 +89,7 @@ class _Composition:
                 some = _greatest(parts)
                 return _least([*map(self._nearby, parts), self._from_first_to_last(some, some)])
             case "not":
-                return _about_heard(HEARD - _over_pauses(parts[0]))
+                return _about_heard(2 * (MASKED - _over_pauses(parts[0])))
             case "quiet":
                 return _about_heard(np.maximum(self._quietness() / 2, -2 * SURE))
 

@@ -44,10 +44,11 @@ class Search:
         results.failures = len(paths.keys() - results.files.keys())
         return self.ranked(results, moments)
 
-    def floor(self, query: Query) -> float | None:
-        """It says nothing of a lower threshold, nor of a sentence, which a rule may sink."""
+    @property
+    def floor(self) -> float | None:
+        """It holds at the model's own threshold, and says nothing of a lower one."""
         strict = self.min_confidence >= self.calibration.min_confidence
-        return self.calibration.floor if strict and not query.rule else None
+        return self.calibration.floor if strict else None
 
     def collect(
         self,
@@ -105,7 +106,7 @@ class Search:
         ]
 
     def _search(self, recording: Recording, query: Query, results: Results) -> list[Moment]:
-        match, floor = Match(self.scorer, recording, query), self.floor(query)
+        match, floor = Match(self.scorer, recording, query), self.floor
         peak, record = match.alignment[:, 0].max(), results.best_log_odds.get(query.name, -np.inf)
         results.best_log_odds[query.name] = max(float(peak), record)
         # Below the floor, a recording can only hold the nearest miss.

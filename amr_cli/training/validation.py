@@ -86,7 +86,7 @@ def calibrate(
     silence: float,
     by_rule: Collection[str] = (),
 ) -> Calibration:
-    """`by_rule` holds the ids of sentences, to which no floor applies."""
+    """`by_rule` holds the ids of sentences, which must reach the floor that plain queries set."""
     ordered = [candidates[item.key] for item in annotations]
     outcomes = [hits(found.spans, item) for found, item in zip(ordered, annotations, strict=True)]
     cues = np.concatenate([found.cues for found in ordered])
