@@ -4,7 +4,8 @@ Usage: python benchmarks/examples.py SHARED REAL_AUDIO [MODEL]
 
 An example is a sound's longest span in one clip, and that clip is then left out. The simulated
 listener takes the best hit of the best unmarked clip, and marks it right if half of it is the
-sound. Each row has the text's AP on the same clips beside it.
+sound. It is offered half of the clips, and the other half are scored: the clips that a ranking
+leaves unmarked are those that it does worst on. Each row has the text's AP on the same clips beside it.
 """
 
 import sys
@@ -58,17 +59,19 @@ class Trial:
             yield self.compared(self.best_hits(query, [i for i in self.clips if i not in shown]))
 
     def by_marks(self) -> Iterator[tuple[float, float]]:
-        hits, marked = self.by_text, {True: [], False: []}
-        for _ in range(MARKS):
-            item, hit = max(hits.items(), key=lambda pair: pair[1].confidence)
-            heard = sum(max(min(b, hit.end) - max(a, hit.start), 0) for a, b in item.spans)
-            marked[2 * heard >= hit.end - hit.start].append(
-                self.clips[item].within(hit.start, hit.end)
-            )
-            (query,) = self.model.with_examples(self.text, marked[True], marked[False])
-            hits = self.best_hits(query, [other for other in hits if other != item])
-        if any(item.spans for item in hits):
-            yield self.compared(hits)
+        items = list(self.clips)
+        for offered, unheard in ((items[::2], items[1::2]), (items[1::2], items[::2])):
+            query, marked = self.text, {True: [], False: []}
+            for _ in range(min(MARKS, len(offered))):
+                hits = self.best_hits(query, offered)
+                item, hit = max(hits.items(), key=lambda pair: pair[1].confidence)
+                offered = [other for other in offered if other != item]
+                heard = sum(max(min(b, hit.end) - max(a, hit.start), 0) for a, b in item.spans)
+                span = self.clips[item].within(hit.start, hit.end)
+                marked[2 * heard >= hit.end - hit.start].append(span)
+                (query,) = self.model.with_examples(self.text, marked[True], marked[False])
+            if any(item.spans for item in unheard):
+                yield self.compared(self.best_hits(query, unheard))
 
 
 def main(shared: Path, audio: Path, model: Model) -> None:

@@ -62,3 +62,10 @@ def test_editing_a_caption_mixes_nothing_again(synth, tmp_path):
     before, after = corpus("a tone"), corpus("a beep")
     assert before.cached() == after.cached()
     assert "a beep" in {query.query for query in after.annotations(after.cached(), "train")}
+
+
+def test_a_resumed_run_finds_its_mixtures():
+    from amr_cli.support.files import digest
+    from amr_cli.training.recipe import Recipe
+
+    assert digest(Recipe.from_stored(Recipe().as_table()).mixtures) == digest(Recipe().mixtures)

@@ -39,8 +39,11 @@ class TaggedReader:
         settings = self.manifest.tagging
         sound, cosine = self.reader.nearest(phrase)
         tags = self._tags.get(sound, ()) if cosine >= FAMILIAR_COSINE else ()
-        if not tags and (label := self._by_name.get(phrase.casefold())):
-            tags, sound = (label,), ""
+        # A class that is asked for by its label may be narrower than the sound that it is part of.
+        if (label := self._by_name.get(phrase.casefold())) and not (
+            tags and phrase.casefold() == sound
+        ):
+            tags, sound = (label,), sound if label in tags and cosine >= CLOSE_COSINE else ""
         opinion = self.tagger.opinion(phrase, tags)
         if opinion is None:
             return None

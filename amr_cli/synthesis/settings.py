@@ -12,8 +12,8 @@ class MixtureSettings(Settings):
     """The length of a recording. A few are much shorter."""
     held_out: float = Field(0.12, gt=0, lt=1)
     """The share of each sound's groups that only validation hears."""
-    sounds_per_minute: tuple[PositiveFloat, PositiveFloat] = (2, 8)
-    level_db: tuple[float, float] = (2, 22)
+    sounds_per_minute: tuple[PositiveFloat, PositiveFloat] = (2.0, 8.0)
+    level_db: tuple[float, float] = (2.0, 22.0)
     """How far events are above the background."""
     packed: float = Field(0.0, ge=0, le=1)
     """The share of training recordings that are short takes end to end instead."""

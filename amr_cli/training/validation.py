@@ -29,7 +29,7 @@ from amr_cli.training.data import TrainingData
 from amr_cli.training.examples import queries_by_example
 from amr_cli.training.recipe import Schedule
 
-DESCRIBING_SILENCE = 0.99  # `amr describe` asks hundreds of questions at once.
+DESCRIBING_SILENCE = 0.998  # `amr describe` asks hundreds at once: under one false name a clip.
 FLOOR_QUANTILE, FLOOR_MARGIN = 0.01, 0.5
 SPANS_FOR_A_FLOOR = 100
 
