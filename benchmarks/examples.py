@@ -4,8 +4,8 @@ Usage: python benchmarks/examples.py SHARED REAL_AUDIO [MODEL]
 
 An example is a sound's longest span in one clip, and that clip is then left out. The simulated
 listener takes the best hit of the best unmarked clip, and marks it right if half of it is the
-sound. It is offered half of the clips, and the other half are scored: the clips that a ranking
-leaves unmarked are those that it does worst on. Each row has the text's AP on the same clips beside it.
+sound. It is offered half of the clips, and the other half are scored, since those that a ranking
+leaves unmarked are the ones that it does worst on. Each row has the text's AP on the same clips.
 """
 
 import sys

@@ -28,6 +28,10 @@ def test_one_bark_has_one_name():
     ]
 
 
+def test_a_long_kindred_sound_hides_no_short_one():
+    assert told(("owl", 0, 20, 0.9), ("barking", 8, 13, 0.8)) == [("owl", 0), ("barking", 8)]
+
+
 def test_a_broad_name_stays_where_no_narrow_one_is_heard():
     rows = ("animal", 0, 5, 0.9), ("owl", 0, 5, 0.9), ("animal", 20, 30, 0.9), ("dog", 29, 30, 0.8)
     assert told(*rows) == [("owl", 0), ("animal", 20), ("dog", 29)]

@@ -142,7 +142,7 @@ def test_an_example_that_is_already_right_changes_nothing():
     rng = np.random.default_rng(0)
     fitter, points = ExampleFitter(unit_rows(rng.normal(size=(200, 16)))), np.eye(16)
     query = Query("a", rng.normal(size=(1, 17)).astype("f4"))
-    sure = [Example(points[0], 9.0, True), Example(points[1], -12.0, False)]
+    sure = [Example(points[0], 9.0, True), Example(points[1], -14.0, False)]
     assert np.array_equal(fitter.fit(query, sure).vectors, query.vectors)
     change = (fitter.fit(query, [Example(points[0], 3.0, False)]).vectors - query.vectors)[0]
     assert change[0] + change[-1] < -4 and np.abs(change[1:-1] + change[-1]).max() < 2

@@ -111,7 +111,8 @@ def test_a_folder_is_ranked_across_files_despite_a_bad_one(amr, model, dog, tmp_
     (tmp_path / "broken.mp3").write_text("<html>")
     outcome = amr("search", tmp_path, "dog barking")
     assert outcome.status == 2 and "DOG.WAV" in outcome.out
-    assert len(outcome.err.splitlines()) == 1 and "broken.mp3" in outcome.err
+    error, closing = outcome.err.splitlines()
+    assert "broken.mp3" in error and closing.endswith("passed over 2: 1 .txt, 1 .mp3")
 
 
 def test_honest_answers(amr, model, dog):
@@ -146,7 +147,7 @@ def test_a_query_is_never_cut_short(any_path, dog):
 def test_an_unreachable_hub(model, dog, dead_hub, tmp_path):
     offline = {"HF_ENDPOINT": dead_hub, "AMR_CACHE_DIR": str(tmp_path)}
     empty = amr_process("search", dog, "dog", HF_HUB_CACHE=str(tmp_path / "hub"), **offline)
-    assert empty.is_one_error("cannot get openai/whisper-base")
+    assert empty.is_one_error("cannot get sentence-transformers/all-MiniLM-L6-v2")
     assert is_the_bark(
         amr_process("search", dog, "dog barking", "--engine=torch", **offline).lines[0]
     )

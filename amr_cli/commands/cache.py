@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from amr_cli.commands import options
+from amr_cli.engines.prepared import LOCK_FILE
 from amr_cli.features.cache import FeatureCache
 from amr_cli.support.files import cache_folder, remove
 
@@ -30,7 +31,7 @@ def cache(
     for name in PARTS:
         entries = [entry for entry in (root / name).glob("*") if OWN_NAME.fullmatch(entry.name)]
         if clear:
-            for entry in entries:
+            for entry in (*entries, root / name / LOCK_FILE):
                 remove(entry)
         entries = [entry for entry in entries if entry.exists()]
         files = [file for entry in entries for file in (entry, *entry.rglob("*")) if file.is_file()]

@@ -61,7 +61,7 @@ class Scorer:
                 tracks[row] = blend.mixed(tracks[row], _opinion(recording, blend))
         # The encoder brings faint hum up to the level of music, which it then resembles.
         if query.events and recording.featureless.any():
-            tracks[np.ix_(query.events, np.flatnonzero(recording.featureless))] = UNHEARD
+            tracks[np.array(query.events)[:, None], recording.featureless] = UNHEARD
         return combine(query.rule, tracks, recording.levels, self.settings.alignment_inputs)
 
     def evidence(

@@ -65,10 +65,12 @@ def most_specific(moments: Sequence[Moment], parents: Parents) -> list[Moment]:
     spans = np.array([(moment.start, moment.end) for moment in moments])
     kept = np.zeros(len(moments), dtype=bool)
 
-    def covered(index: int, sounds: set[str]) -> bool:
+    def covered(index: int, sounds: set[str], longest: float = np.inf) -> bool:
+        """By moments of those sounds that are at most `longest` times its length."""
         start, end = spans[index]
+        rivals = kept & (spans[:, 1] - spans[:, 0] <= longest * (end - start))
         overlaps = np.minimum(end, spans[:, 1]) - np.maximum(start, spans[:, 0])
-        others = np.flatnonzero(kept & (overlaps > 0)).tolist()
+        others = np.flatnonzero(rivals & (overlaps > 0)).tolist()
         shared = sum(overlaps[other] for other in others if moments[other].query in sounds)
         return bool(shared >= SAME_SOUND_OVERLAP * (end - start))
 
@@ -79,7 +81,8 @@ def most_specific(moments: Sequence[Moment], parents: Parents) -> list[Moment]:
         for name in names
     }
     for index in sorted(range(len(moments)), key=lambda index: -moments[index].confidence):
-        kept[index] = not covered(index, kindred[moments[index].query])
+        # Insects that sing all night are no other name for one bark.
+        kept[index] = not covered(index, kindred[moments[index].query], 1 / SAME_SOUND_OVERLAP)
     return [
         moment
         for index, moment in enumerate(moments)
