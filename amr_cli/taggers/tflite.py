@@ -119,6 +119,6 @@ def _read_labels(path: Path) -> list[str]:
         with zipfile.ZipFile(path) as packed:
             names = [name for name in packed.namelist() if name.endswith(".txt")]
             text = packed.read(names[0]).decode("utf-8-sig") if names else ""
-    if not (labels := [line.strip() for line in text.splitlines() if line.strip()]):
+    if not (labels := [" ".join(line.split()) for line in text.splitlines() if line.strip()]):
         raise AmrError(f"{path}: holds no labels; list them in {beside.name}, one a line")
     return labels
