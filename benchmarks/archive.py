@@ -119,7 +119,7 @@ def cached_hundred(hours: list[Path], folder: Path) -> None:
     assert model.cache is not None
 
     def entry(path: Path) -> Path:
-        key = digest(fingerprint(path), model.extractor.encoder.identity, Selection())
+        key = digest(fingerprint(path), model.extractor.encoder.identity, Selection(0))
         return model.cache.folder / f"{key}.frames"
 
     links = {folder / f"{n}.wav": (hours[n % HOURS], entry(hours[n % HOURS])) for n in range(100)}
