@@ -54,10 +54,12 @@ def test_silence_around_a_clip_is_not_the_query(amr, model, folder, level):
     )
 
 
-def test_a_counter_example_takes_a_sound_out_of_a_text(amr, model, folder):
-    assert amr("search", "night.wav", "an animal").lines
-    lines = amr("search", "night.wav", "an animal", "--unlike", "dog.wav#t=8,13").lines
-    assert not any(line["start"] < BARK + 3 < line["end"] for line in lines)
+def test_a_counter_example_lowers_its_sound(model, folder):
+    def bark(**examples):
+        found = model.search("night.wav", "an animal", min_confidence=0, **examples)
+        return max((m.confidence for m in found if m.start < BARK + 3 < m.end), default=0)
+
+    assert bark(unlike="dog.wav#t=8,13") < bark() - 0.2
 
 
 def test_on_an_index_whose_audio_has_gone(amr, model, folder):

@@ -31,7 +31,7 @@ class Aims(NamedTuple):
     slack: float
 
 
-FROM_NOTHING, FROM_TEXT = Aims(6.0, -8.0, 0.3), Aims(2.0, -9.0, 0.5)
+FROM_NOTHING, FROM_TEXT = Aims(6.0, -8.0, 0.3), Aims(2.0, -6.0, 0.5)
 
 
 class Example(NamedTuple):
