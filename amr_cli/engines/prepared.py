@@ -64,8 +64,7 @@ class Part(ABC):
             if not _intact(folder):  # Otherwise another process was first.
                 for leftover in (folder, *folder.parent.glob(f".*{PARTIAL_SUFFIX}")):
                     remove(leftover)
-                if self.int8 or not self.templates.is_dir():  # Filling alone takes no time.
-                    log.info("preparing the %s for fast searches, once", self.what)
+                log.info("preparing the %s for fast searches, once", self.what)
                 with atomic(folder) as scratch:
                     scratch.mkdir()
                     self._build(scratch)

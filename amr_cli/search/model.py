@@ -144,6 +144,8 @@ class Model:
         if min_confidence is not None and not isinstance(min_confidence, Real):
             raise AmrError(f"min_confidence must be a number from 0 to 1; not {min_confidence!r}")
         decoding = self.decoding(decoder)
+        if any(isinstance(item, str) for item in asked):
+            _ = self.text_encoder  # If it cannot be had, that is all there is to say.
         scorer = self.scorer(slots=decoding.decoder == "detr")
         queries = [
             self.query(item) if isinstance(item, str) else item for item in dict.fromkeys(asked)
