@@ -11,7 +11,7 @@ from amr_cli.moments.evidence import Evidence
 from amr_cli.query.query import Blend, Query
 from amr_cli.query.rules import combine
 from amr_cli.store.manifest import Manifest
-from amr_cli.support.arrays import Floats, runs
+from amr_cli.support.arrays import Floats, dot_rows, runs
 from amr_cli.support.errors import AmrError
 from amr_cli.support.parallel import ordered_map
 from amr_cli.support.timeline import merge
@@ -54,8 +54,7 @@ class Scorer:
     def alignment(self, recording: Recording, query: Query) -> Floats:
         """(L, alignment_inputs): each frame's log-odds of a match, then a sentence's context."""
         weights, biases = query.vectors[:, :-1], query.vectors[:, -1:]
-        # Not by BLAS, whose idle threads would spin.
-        tracks = np.einsum("pw,lw->pl", weights, self.embedded(recording).embeddings) + biases
+        tracks = dot_rows(weights, self.embedded(recording).embeddings) + biases
         for row, blend in enumerate(query.blends):
             if blend:
                 tracks[row] = blend.mixed(tracks[row], _opinion(recording, blend))

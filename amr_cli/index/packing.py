@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from amr_cli.features.recording import Embedded
-from amr_cli.support.arrays import Floats, Ints
+from amr_cli.support.arrays import Floats, Ints, dot_rows
 
 BLOCK_SECONDS = 10
 COARSE_SCALE = 127
@@ -66,10 +66,8 @@ def pack_coarse(embeddings: Floats, frame_rate: int) -> bytes:
 def coarse_log_odds(coarse: bytes, vectors: Floats) -> Floats:
     """A query's vectors (phrases, width + 1) against packed seconds: (phrases, seconds)."""
     weights, biases = vectors[:, :-1] / COARSE_SCALE, vectors[:, -1:]
-    seconds = np.frombuffer(coarse, np.int8).reshape(-1, weights.shape[1]).astype(np.float32)
-    # Not by BLAS, whose idle threads would spin.
-    log_odds: Floats = np.einsum("pw,sw->ps", weights, seconds) + biases
-    return log_odds
+    seconds = np.frombuffer(coarse, np.int8).reshape(-1, weights.shape[1])
+    return dot_rows(weights, seconds.astype(np.float32)) + biases
 
 
 def _step(values: Floats) -> float:

@@ -16,6 +16,7 @@ from amr_cli.search.collection import Search
 from amr_cli.search.pipeline import Answer, Match
 from amr_cli.search.results import Results
 from amr_cli.support.arrays import Floats, Ints
+from amr_cli.support.parallel import cores, ordered_map
 
 STRETCHES, STRETCHES_A_MOMENT = 60, 6
 """How many stretches the CRF scores for a query: so many, and more for each moment asked for."""
@@ -25,6 +26,9 @@ MARGIN_BLOCKS, SENTENCE_MARGIN_BLOCKS = 1, 3
 UNDER_WAY = 0.05
 """The chance of a moment above which it is followed out of its stretch."""
 QUERIES_A_SCAN = 64
+MAX_THREADS = 4  # Much of the work holds the interpreter's lock, so more would only wait.
+
+Block = tuple[IndexedFile, int]
 
 
 def worthwhile(job: Search, files: Mapping[int, IndexedFile]) -> bool:
@@ -90,17 +94,22 @@ def _scan(job: Search, queries: Sequence[Query], catalogue: Catalogue) -> tuple[
         BLOCK_SECONDS * (vectors.shape[1] - 1),
         job.scorer.settings.alignment_inputs,
     )
-    parts, pages = [], []
-    for page in catalogue.coarse_pages():
-        parts += [(file, first, len(coarse) // block_bytes) for file, first, coarse in page]
+
+    def scan(page: list[tuple[int, int, bytes]]) -> tuple[Ints, Floats]:
+        parts = np.array(
+            [(file, first, len(coarse) // block_bytes) for file, first, coarse in page]
+        )
         tracks = np.split(coarse_log_odds(b"".join(part[2] for part in page), vectors), cuts)
         # A sentence may seem to run on from one file into the next, which only adds a stretch.
         seconds = [
             combine(query.rule, own, None, inputs)[:, 0]
             for query, own in zip(queries, tracks, strict=True)
         ]
-        pages.append(np.reshape(seconds, (len(queries), -1, BLOCK_SECONDS)).max(2))
-    files, firsts, counts = np.array(parts).T
+        return parts, np.reshape(seconds, (len(queries), -1, BLOCK_SECONDS)).max(2)
+
+    threads = min(cores(), MAX_THREADS)
+    parts, pages = zip(*ordered_map(scan, catalogue.coarse_pages(), threads), strict=True)
+    files, firsts, counts = np.concatenate(parts).T
     blocks = np.arange(counts.sum()) + np.repeat(firsts + counts - counts.cumsum(), counts)
     return np.column_stack([np.repeat(files, counts), blocks]), np.hstack(pages)
 
@@ -113,16 +122,24 @@ class _Stretches:
     query: Query
     results: Results
 
-    def moments(self, seeds: Iterator[tuple[IndexedFile, int]], stretches: int) -> list[Moment]:
-        """`seeds` are blocks, the likeliest first."""
+    def moments(self, seeds: Iterator[Block], stretches: int) -> list[Moment]:
+        """The likeliest `seeds` come first."""
         covered: dict[str, set[int]] = defaultdict(set)
         moments: list[Moment] = []
         left = LOOKS_A_STRETCH * stretches
-        for file, block in seeds:
-            if block in covered[file.name] or block >= file.blocks:
+
+        def is_new(file: IndexedFile, block: int) -> bool:
+            return block < file.blocks and block not in covered[file.name]
+
+        def look(seed: tuple[int, Block]) -> tuple[Block, range, Answer | None]:
+            number, (file, block) = seed
+            return seed[1], *self._answer(file, range(block - 1, block + 2), always=not number)
+
+        # Threads look a few seeds ahead, so each is checked again when its turn comes.
+        new = enumerate(seed for seed in seeds if is_new(*seed))
+        for (file, block), core, answer in ordered_map(look, new, min(cores(), MAX_THREADS)):
+            if not is_new(file, block):
                 continue
-            first = not any(covered.values())
-            core, answer = self._answer(file, range(block - 1, block + 2), always=first)
             own = set(core) - covered[file.name]
             covered[file.name] |= own
             if answer:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -127,11 +126,13 @@ class QueryReader(SentenceParser):
 
     def _respelt(self, phrase: str, strange: list[str]) -> str | None:
         """With its strange words changed for near ones, if it then names a sound much better."""
+        from rapidfuzz import fuzz, process
+
         assert self._known is not None
-        spelt = phrase.casefold()
+        spelt, words = phrase.casefold(), sorted(self._known.words)
         for word in strange:
-            for near in get_close_matches(word, self._known.words, n=1, cutoff=0.78):
-                spelt = re.sub(rf"\b{word}\b", near, spelt)
+            if near := process.extractOne(word, words, scorer=fuzz.ratio, score_cutoff=78):
+                spelt = re.sub(rf"\b{word}\b", near[0], spelt)
         better = max(self.nearest(phrase)[1] + 0.1, NEEDED_COSINES[-1])
         return spelt if self.nearest(spelt)[1] >= better else None
 

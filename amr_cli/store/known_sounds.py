@@ -10,7 +10,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from amr_cli.support.arrays import Floats, Ints, unit_rows
+from amr_cli.support.arrays import Floats, Ints, dot_rows, unit_rows
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic
 
@@ -60,7 +60,7 @@ class KnownSounds:
         return list(dict.fromkeys(self.owners[np.argsort(-self._cosines(tokens))].tolist()))
 
     def _cosines(self, tokens: Floats) -> Floats:
-        cosines: Floats = np.einsum("nw,w->n", self.captions, unit_rows(tokens.sum(0)))
+        cosines: Floats = dot_rows(unit_rows(tokens.sum(0, keepdims=True)), self.captions)[0]
         return cosines
 
 

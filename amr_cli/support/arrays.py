@@ -25,6 +25,12 @@ def unit_rows(rows: Floats) -> Floats:
     return rows / np.maximum(lengths, 1e-6)
 
 
+def dot_rows(few: Floats, many: Floats) -> Floats:
+    """(P, W), (N, W) -> (P, N). A matrix product would wake threads, which then spin."""
+    products: Floats = np.vecdot(few[:, None], many)
+    return products
+
+
 def iou(first: Floats | Ints, second: Floats | Ints) -> Floats:
     """Intersection over union of all pairs of spans: (M, 2), (N, 2) -> (M, N)."""
     starts, ends = first[:, :1], first[:, 1:]
