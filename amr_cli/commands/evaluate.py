@@ -35,6 +35,7 @@ def evaluate(
         Option("--model", "-m", help="A name or a folder; else AMR_MODEL. Repeat it to compare."),
     ] = None,
     tagger: options.Tagger = None,
+    encoder: options.Encoder = None,
     predictions: Annotated[
         list[Path] | None, Option(help="Score this file. Repeat it to compare.")
     ] = None,
@@ -70,7 +71,9 @@ def evaluate(
 
     results: dict[str, Evaluation] = {}
     for name in dict.fromkeys(models or ()):
-        model = Model(name, device=device, engine=engine, cache=not no_cache, tagger=tagger)
+        model = Model(
+            name, device=device, engine=engine, cache=not no_cache, tagger=tagger, encoder=encoder
+        )
         decodings = _decodings(model, decoder or (), nms_threshold=nms_threshold, pool=pool)
         results[name] = benchmark.of_model(model, decodings, may_be_blind=bool(save_predictions))
     results |= {str(path): benchmark.of_file(path) for path in predictions or ()}

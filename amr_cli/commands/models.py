@@ -35,11 +35,11 @@ def models(
 
 def _describe(name: str) -> dict[str, Any]:
     _, manifest, _, tagger = locate(name)
-    pair = manifest.encoders
+    pair = manifest.encoders or manifest.feature_encoders
     if tagger:
         return {"name": name, "encoders": [clap_source(tagger)], "note": UNTRAINED, "sounds": []}
     if pair is None:
-        note = "trained on feature files: it evaluates, but cannot search a recording"
+        note = "trained on feature files: it evaluates, and needs --encoder to search"
     else:
         note = (
             f"trained on {len(manifest.sounds)} sounds"

@@ -63,6 +63,14 @@ Tagger = Annotated[
         help="Blend in a classifier's scores: a .tflite file, a folder or a hub name.",
     ),
 ]
+Encoder = Annotated[
+    str | None,
+    Option(
+        "--encoder",
+        metavar="ENCODER",
+        help="What made the feature files that the model was trained on: msclap, or msclap:FOLDER.",
+    ),
+]
 Start = Annotated[str | None, Option(help="Search from here: seconds or h:mm:ss.")]
 End = Annotated[str | None, Option(help="Search up to here.")]
 OutputFormat = Annotated[

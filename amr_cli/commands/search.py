@@ -50,6 +50,7 @@ def search(
     overwrite: options.Overwrite = False,
     model_name: options.ModelUnlessIndexed = None,
     tagger: options.Tagger = None,
+    encoder: options.Encoder = None,
     decoder: Annotated[Decoder | None, Option(help="By default the model's own.")] = None,
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
@@ -63,7 +64,7 @@ def search(
     outputs = Outputs(form, output, overwrite, clips, pad, plot, html, False, show_clock, count_by)
     options.keep_examples([output, plot, html], [*(like or ()), *(unlike or ())])
     selection = options.selection(start, end, channel, track)
-    choice = ModelChoice(model_name, tagger, device, engine, not no_cache)
+    choice = ModelChoice(model_name, tagger, device, engine, not no_cache, encoder)
     run = prepare(paths, index, selection, outputs, choice)
     queries = run.model.with_examples(texts, like or (), unlike or (), run.encode)
     most = None if every or count_by else top_k

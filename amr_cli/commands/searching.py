@@ -38,12 +38,11 @@ class ModelChoice(NamedTuple):
     device: str
     engine: Engine
     cache: bool = True
+    encoder: str | None = None
 
     def load(self) -> Model:
-        name, tagger, device, engine, cache = self
-        return Model(
-            name or DEFAULT_MODEL, device=device, engine=engine, cache=cache, tagger=tagger
-        )
+        options = self._asdict()
+        return Model(options.pop("name") or DEFAULT_MODEL, **options)
 
     def refuse_tagger(self) -> None:
         if self.tagger:
@@ -143,6 +142,8 @@ def split_arguments(
 
 def open_index(folder: Path, selection: Selection, choice: ModelChoice) -> Index:
     choice.refuse_tagger()
+    if choice.encoder:
+        raise AmrError("an index has its own encoders; leave out --encoder")
     index = Index(folder, device=choice.device, engine=choice.engine)
     index.folder.require(choice.name, selection.channel, selection.track)
     return index

@@ -63,9 +63,10 @@ def train(
     """Train a model, or teach one new sounds. The best on validation is kept."""
     if sum(map(bool, (clips, labels, annotations or dataset))) != 1:
         raise AmrError(WAYS_TO_START)
+    from amr_cli.training.devices import make_accelerator
     from amr_cli.training.inputs import Inputs
     from amr_cli.training.recipe import load_recipe
-    from amr_cli.training.run import make_accelerator, run_training
+    from amr_cli.training.run import run_training
     from amr_cli.training.run_folder import RunFolder
 
     start = locate(init) if init else None
@@ -88,7 +89,7 @@ def train(
         unlabelled,
     )
 
-    accelerator = make_accelerator(recipe, Runtime(device).torch_device())
+    accelerator = make_accelerator(Runtime(device).torch_device(), recipe.schedule.precision)
     if not accelerator.is_main_process:
         logging.getLogger("amr_cli").setLevel(logging.ERROR)
     runtime = Runtime(str(accelerator.device).replace("cpu:0", "cpu"), engine)

@@ -14,6 +14,7 @@ import numpy as np
 from amr_cli.audio.discovery import audio_files
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.encoders.interface import TextEncoder
+from amr_cli.encoders.specs import EncoderPair
 from amr_cli.features.extraction import Extractor, Selection
 from amr_cli.features.recording import Recording
 from amr_cli.support.arrays import Floats, unit_rows
@@ -26,11 +27,13 @@ log = logging.getLogger(__name__)
 MEMORY_BYTES = 2 * 10**9
 FEATURE_FILE_RATE = 1
 FEATURE_FILE_TOKENS = 32
+PUBLIC_ENCODER, PUBLIC_WIDTH, PUBLIC_PADDED_TOKENS = "msclap", 768, 77
+EVERYTHING = slice(None)
 
 
 class Source(Protocol):
-    def prepare(self, annotations: Sequence[Annotation]) -> None:
-        """Report all that is missing, and compute whatever is kept."""
+    def prepare(self, annotations: Sequence[Annotation], share: slice = EVERYTHING) -> None:
+        """Report all that is missing, and compute this process's `share` of whatever is kept."""
         ...
 
     def recording(self, annotation: Annotation) -> Recording: ...
@@ -103,8 +106,8 @@ class AudioSource:
                 raise AmrError(f"the vid {vid!r} could be {first} or {second}; give its full name")
         return vids
 
-    def prepare(self, annotations: Sequence[Annotation]) -> None:
-        vids = self.require(annotations)
+    def prepare(self, annotations: Sequence[Annotation], share: slice = EVERYTHING) -> None:
+        vids = self.require(annotations)[share]
         if self._extractor.cache:
             with progress(f"encoding {len(vids)} recordings", len(vids)) as advance:
                 for vid in vids:
@@ -133,7 +136,7 @@ class FeatureFiles:
         self._folder = folder
         self._remedy = remedy
 
-    def prepare(self, annotations: Sequence[Annotation]) -> None:
+    def prepare(self, annotations: Sequence[Annotation], share: slice = EVERYTHING) -> None:
         paths = dict.fromkeys([*map(self._audio, annotations), *map(self._text, annotations)])
         missing = [str(path) for path in paths if not path.is_file()]
         _report_missing(missing, "feature files", self._remedy)
@@ -152,6 +155,14 @@ class FeatureFiles:
     def encode_text(self, text: str) -> Floats:
         raise AmrError("feature files hold only their own queries; set network.lexicon=false")
 
+    def made_by(self, sample: Annotation) -> EncoderPair | None:
+        """The public files' encoders, if these have their shape."""
+        tokens = _read_rows(self._text(sample), "last_hidden_state")
+        if {tokens.shape[1], self.recording(sample).frames.shape[1]} != {PUBLIC_WIDTH}:
+            return None
+        padded = len(tokens) == PUBLIC_PADDED_TOKENS
+        return EncoderPair.named(PUBLIC_ENCODER, FEATURE_FILE_TOKENS * padded)
+
     def _audio(self, annotation: Annotation) -> Path:
         return self._folder / "clap" / f"{annotation.vid}.npz"
 
@@ -164,7 +175,9 @@ def _read_rows(path: Path, key: str) -> Floats:
         with np.load(path) as arrays:
             rows = arrays[key].astype(np.float32)
     except (KeyError, ValueError, EOFError, TypeError, BadZipFile) as error:
-        raise AmrError(f"{path}: damaged, or has no array named {key!r}") from error
+        raise AmrError(
+            f"{path}: damaged, or has no array named {key!r}; delete it, and fetch it again"
+        ) from error
     if rows.ndim != 2 or not rows.size or not np.isfinite(rows).all():
         raise AmrError(
             f"{path}: {key!r} should be rows of finite numbers; its shape is {rows.shape}"

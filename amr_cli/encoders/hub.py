@@ -1,6 +1,8 @@
 """Pretrained weights, from a folder, the local Hugging Face cache, or the hub."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from amr_cli.support.errors import AmrError
@@ -16,10 +18,8 @@ def fetch(source: str, revision: str | None = None) -> Path:
         return Path(source)
 
     import huggingface_hub as hub
-    from huggingface_hub.constants import HF_HUB_DISABLE_PROGRESS_BARS
-    from huggingface_hub.utils.tqdm import enable_progress_bars
 
-    try:
+    with _explained(source, "bring a folder made by `amr export`"):
         cached = hub.try_to_load_from_cache(source, "config.json", revision=revision)
         if isinstance(cached, str) and _has_weights(Path(cached).parent):
             return Path(cached).parent
@@ -27,17 +27,47 @@ def fetch(source: str, revision: str | None = None) -> Path:
             file.rfilename for file in hub.model_info(source, revision=revision).siblings or ()
         ]
         weights = next(name for name in WEIGHT_FILES if name in listed)
-        log.info("downloading %s, once", source)
-        if not HF_HUB_DISABLE_PROGRESS_BARS:
-            enable_progress_bars()  # Quieting transformers turns the hub's off too.
+        _announce(source)
         # The weights go last, so that finding them in the cache means that all is there.
         hub.snapshot_download(source, revision=revision, allow_patterns=["*.json", "*.txt"])
         return Path(hub.hf_hub_download(source, weights, revision=revision)).parent
+
+
+def fetch_file(source: str, name: str, revision: str | None = None) -> Path:
+    """One file, for a source that is not laid out for transformers."""
+    if Path(source).is_dir():
+        if not Path(source, name).is_file():
+            raise AmrError(f"{source}: holds no {name}")
+        return Path(source, name)
+
+    import huggingface_hub as hub
+
+    with _explained(source, f"give a folder that holds {name}"):
+        if isinstance(cached := hub.try_to_load_from_cache(source, name, revision=revision), str):
+            return Path(cached)
+        hub.get_hf_file_metadata(hub.hf_hub_url(source, name, revision=revision))
+        _announce(f"{name} from {source}")
+        return Path(hub.hf_hub_download(source, name, revision=revision))
+
+
+def _announce(what: str) -> None:
+    from huggingface_hub.constants import HF_HUB_DISABLE_PROGRESS_BARS
+    from huggingface_hub.utils.tqdm import enable_progress_bars
+
+    log.info("downloading %s, once", what)
+    if not HF_HUB_DISABLE_PROGRESS_BARS:
+        enable_progress_bars()  # Quieting transformers turns the hub's off too.
+
+
+@contextmanager
+def _explained(source: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # The hub's client raises those of its HTTP library unchanged.
         reason = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise AmrError(
             f"cannot get {source} from the Hugging Face hub, and it is not cached ({reason}); "
-            "connect once, or bring a folder made by `amr export`"
+            f"connect once, or {remedy}"
         ) from error
 
 

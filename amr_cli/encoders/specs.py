@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from amr_cli.encoders.interface import Framing
-from amr_cli.encoders.table import AUDIO_KINDS, PINNED_REVISIONS, TEXT_KINDS
+from amr_cli.encoders.table import AUDIO_KINDS, FEATURE_FILE_ENCODERS, PINNED_REVISIONS, TEXT_KINDS
+from amr_cli.support.errors import AmrError
 from amr_cli.support.files import digest, fingerprint
 from amr_cli.support.settings import Settings
 
@@ -41,6 +42,7 @@ class EncoderSpec(Settings):
             "graph_version": 1,
             "halved": False,
             "spectrum": False,
+            "padded_to": 0,
         }
         fields = self.model_dump() | {"graph_version": GRAPH_VERSION}
         stated = {
@@ -68,6 +70,8 @@ class AudioSpec(EncoderSpec):
     def _frames_are_whole(self) -> Self:
         if self.state_rate % self.frame_rate:
             raise ValueError(f"frame_rate must divide {self.state_rate}")
+        if (only := AUDIO_KINDS[self.kind].frame_rate) not in (None, self.frame_rate):
+            raise ValueError(f"frame_rate must be {only} for {self.kind}")
         return self
 
     @property
@@ -87,6 +91,8 @@ class AudioSpec(EncoderSpec):
 class TextSpec(EncoderSpec):
     kind: Annotated[str, _one_of(TEXT_KINDS)] = "sentence"
     source: str = "sentence-transformers/all-MiniLM-L6-v2"
+    padded_to: NonNegativeInt = 0
+    """Tokens. MS-CLAP gives the states of padding too, to a model whose feature files held them."""
 
     @property
     def exports(self) -> bool:
@@ -96,6 +102,21 @@ class TextSpec(EncoderSpec):
 class EncoderPair(Settings):
     audio: AudioSpec = AudioSpec()
     text: TextSpec = TextSpec()
+
+    @classmethod
+    def named(cls, name: str, padded_to: int = 0) -> Self:
+        """From `msclap`, or `msclap:FOLDER`."""
+        kind, _, folder = name.partition(":")
+        if kind not in FEATURE_FILE_ENCODERS:
+            known = ", ".join(FEATURE_FILE_ENCODERS)
+            raise AmrError(f"{name}: no such encoder; give {known}, or {known}:FOLDER")
+        if folder and not Path(folder).is_dir():
+            raise AmrError(f"{folder}: no such folder")
+        source, frame_rate = folder or FEATURE_FILE_ENCODERS[kind], AUDIO_KINDS[kind].frame_rate
+        return cls(
+            audio=AudioSpec(kind=kind, source=source, frame_rate=frame_rate or 1),
+            text=TextSpec(kind=kind, source=source, padded_to=padded_to),
+        )
 
     @property
     def exports(self) -> bool:

@@ -20,16 +20,24 @@ class EncoderKind:
 class AudioKind(EncoderKind):
     sample_rate: int
     window_seconds: int
+    frame_rate: int | None = None
+    """If it has only one."""
 
 
 AUDIO_KINDS = {
     "whisper": AudioKind("whisper:WhisperEncoder", True, sample_rate=16_000, window_seconds=10),
     "clap": AudioKind("clap:ClapAudioEncoder", False, sample_rate=48_000, window_seconds=10),
+    "msclap": AudioKind(
+        "msclap:MsClapAudioEncoder", False, sample_rate=44_100, window_seconds=10, frame_rate=1
+    ),
 }
 TEXT_KINDS = {
     "sentence": EncoderKind("sentence:SentenceEncoder", True),
     "clap": EncoderKind("clap:ClapTextEncoder", False),
+    "msclap": EncoderKind("msclap:MsClapTextEncoder", False),
 }
+FEATURE_FILE_ENCODERS = {"msclap": "microsoft/msclap"}
+"""The pairs that `--encoder` names, each of one kind and one source."""
 
 # What these names mean in a model that gives no revision. Stored models and cached frames rely
 # on that, so a newer revision goes in a recipe, never here.

@@ -1,7 +1,8 @@
 """Choosing what runs each part of a model: ONNX Runtime where it can, torch where it must."""
 
+import ctypes
 import logging
-import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, cast
@@ -44,7 +45,7 @@ class Runtime:
         if self.device != "auto":
             return self.device == "cpu"
         # Asking torch takes seconds, so it is asked only where NVIDIA's driver is present.
-        return not os.path.exists("/proc/driver/nvidia") or self.torch_device() == "cpu"
+        return not _has_cuda_driver() or self.torch_device() == "cpu"
 
     def audio_encoder(self, spec: AudioSpec) -> AudioEncoder:
         if spec.exports and (folder := self._graphs(AudioPart(spec))):
@@ -80,3 +81,11 @@ class Runtime:
             reason = error.strerror or error
             log.warning("cannot keep the fast %s (%s); using torch", part.what, reason)
             return None
+
+
+def _has_cuda_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True

@@ -52,11 +52,15 @@ class Model:
         engine: Engine = "auto",
         cache: bool = True,
         tagger: str | Path | None = None,
+        encoder: str | None = None,
     ) -> None:
-        """A `tagger` is a .tflite file, or a folder or hub name of an audio classifier."""
+        """A `tagger` is a .tflite file, or a folder or hub name of an audio classifier.
+
+        An `encoder`, `msclap` or `msclap:FOLDER`, is for a model that was trained on feature files.
+        """
         if not isinstance(name, str | os.PathLike):
             raise AmrError(f"a model is given by its name or folder; not {type(name).__name__}")
-        self.stored = locate(name)
+        self.stored = locate(name).with_encoder(encoder) if encoder else locate(name)
         self.name, self.manifest, self.folder, own_tagger = self.stored
         if tagger and own_tagger:
             raise AmrError(f"the model {name} is a tagger already; leave out one of the two")
@@ -151,8 +155,8 @@ class Model:
             self.query(item) if isinstance(item, str) else item for item in dict.fromkeys(asked)
         ]
         calibration = self._calibration_for(queries)
-        floor = calibration.min_confidence if min_confidence is None else min_confidence
-        return Search(scorer, queries, decoding, calibration, top_k, floor)
+        least = calibration.min_confidence if min_confidence is None else min_confidence
+        return Search(scorer, queries, decoding, calibration, top_k, least)
 
     def plan_description(self, min_confidence: float | None = None) -> Description:
         """A search for every known sound at once."""

@@ -21,13 +21,20 @@ class StoredModel(NamedTuple):
 
     @property
     def encoders(self) -> EncoderPair:
-        if self.manifest.encoders is None:
-            raise AmrError(
-                f"{self.name} was trained on feature files and has no encoder, so it evaluates "
-                "but cannot hear a recording; train one that can with "
-                "`amr train --dataset castella --audio-dir AUDIO --out DIR`"
-            )
-        return self.manifest.encoders
+        if pair := self.manifest.encoders or self.manifest.feature_encoders:
+            return pair
+        raise AmrError(
+            f"{self.name} was trained on feature files and names no encoder; if they were the "
+            "public ones, use `amr search --encoder msclap`, or else train with --audio-dir"
+        )
+
+    def with_encoder(self, name: str) -> "StoredModel":
+        """For a model that was trained on feature files, with the pair that made them."""
+        if self.manifest.encoders:
+            raise AmrError(f"{self.name} has encoders of its own; leave out --encoder")
+        known = self.manifest.feature_encoders
+        pair = EncoderPair.named(name, known.text.padded_to if known else 0)
+        return self._replace(manifest=self.manifest.model_copy(update={"feature_encoders": pair}))
 
     def file(self, name: str) -> Path:
         """One of its files, if that is as it was written."""

@@ -46,6 +46,8 @@ class Manifest(Settings):
     format_version: int = FORMAT_VERSION
     encoders: EncoderPair | None
     """None for a model that was trained on feature files."""
+    feature_encoders: EncoderPair | None = None
+    """What made those files, if that is known."""
     frame_rate: PositiveInt
     audio_width: PositiveInt
     text_width: PositiveInt

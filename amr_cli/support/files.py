@@ -35,6 +35,8 @@ def atomic(path: Path) -> Iterator[Path]:
     with naming(path, instead_of=scratch):
         try:
             yield scratch
+            if scratch.is_dir() and path.is_dir():
+                path.rmdir()  # Only if it is empty. Windows renames onto no folder at all.
             os.replace(scratch, path)
         finally:
             remove(scratch)

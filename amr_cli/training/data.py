@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from amr_cli.datasets.annotations import Annotation, Repairs, repair, require_labels
-from amr_cli.datasets.sources import Source
+from amr_cli.datasets.sources import EVERYTHING, FeatureFiles, Source
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.encoders.specs import EncoderPair
 from amr_cli.support.arrays import Floats
@@ -33,14 +33,18 @@ class TrainingData:
     """None for feature files."""
     teacher: Teacher | None = None
 
-    def prepare(self) -> None:
-        """Report all that is missing, and compute whatever is kept."""
+    def prepare(self, share: slice = EVERYTHING) -> None:
+        """Report all that is missing, and compute this process's `share` of whatever is kept."""
         if self.validation_source is self.source:
-            return self.source.prepare([*self.train, *self.validation])
-        self.validation_source.prepare(self.validation)
-        self.source.prepare(self.train)
+            return self.source.prepare([*self.train, *self.validation], share)
+        self.validation_source.prepare(self.validation, share)
+        self.source.prepare(self.train, share)
         if self.teacher:
-            self.teacher.prepare(item.vid for item in self.train)
+            self.teacher.prepare((item.vid for item in self.train), share)
+
+    @property
+    def feature_encoders(self) -> EncoderPair | None:
+        return self.source.made_by(self.train[0]) if isinstance(self.source, FeatureFiles) else None
 
     @property
     def wordings(self) -> Vocabulary:

@@ -47,6 +47,10 @@ class LossSettings(Settings):
     """With --init: how firmly to hold on to the sounds that the model knows."""
     vector_noise: NonNegativeFloat = 0.0
     """In nats. The memory learns to doubt an alignment that is only this good on unseen audio."""
+    vector_fade: float = Field(0.0, ge=0, lt=1)
+    """The most of an alignment's contrast to take away, as unfamiliar recordings do."""
+    vector_shift: NonNegativeFloat = 0.0
+    """In nats: how far a whole recording's alignment may be too high or too low."""
 
 
 class Optimisation(Settings):
@@ -175,6 +179,8 @@ def load_recipe(
     """
     parts = {"encoders", "network", "decoding"}
     table = init.model_dump(include=parts, exclude_none=True) if init else {}
+    if init and init.feature_encoders:
+        table["encoders"] = init.feature_encoders.model_dump(exclude_none=True)
     if init and init.network:
         table = _merged(table, {"network": {"lexicon": init.network.lexicon}})
     if name:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator
 
 from amr_cli.datasets.sources import FEATURE_FILE_RATE
 from amr_cli.moments.confidence import Calibration
@@ -30,15 +30,6 @@ from amr_cli.training.validation import Validator
 from amr_cli.training.wording import known_sounds
 
 
-def make_accelerator(recipe: Recipe, device: str) -> Accelerator:
-    return Accelerator(
-        cpu=device == "cpu",
-        mixed_precision=recipe.schedule.precision,
-        # A loss that is switched off leaves its weights without a gradient.
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
-    )
-
-
 @contextmanager
 def _without_denormals() -> Iterator[None]:
     """Tiny marginals make them, and processors crawl on them. The mode outlives a call."""
@@ -58,8 +49,8 @@ def run_training(
     accelerator: Accelerator,
 ) -> None:
     """Leaves the best model in the folder, going on from its checkpoint if it has one."""
-    with accelerator.main_process_first():
-        data.prepare()
+    data.prepare(slice(accelerator.process_index, None, accelerator.num_processes))
+    accelerator.wait_for_everyone()
     manifest = _manifest(recipe, data, init)
     inherited = KnownSounds.read(init.folder) if init else None
     known = (
@@ -141,6 +132,7 @@ def _manifest(recipe: Recipe, data: TrainingData, init: StoredModel | None) -> M
     parents = {name: tuple(terms) for name, terms in ancestry.items() if terms}
     return Manifest(
         encoders=data.encoders,
+        feature_encoders=data.feature_encoders,
         frame_rate=data.encoders.audio.frame_rate if data.encoders else FEATURE_FILE_RATE,
         audio_width=data.source.recording(data.train[0]).frames.shape[1],
         text_width=data.source.tokens(data.train[0]).shape[1],

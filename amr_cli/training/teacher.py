@@ -72,9 +72,9 @@ class Teacher:
                 tags[broader] += [tag for tag in sound.tags if tag not in tags[broader]]
         return tags
 
-    def prepare(self, vids: Iterable[str]) -> None:
-        labelled = [self.path_of(vid) for vid in dict.fromkeys(vids)]
-        paths = [*labelled, *self.unlabelled, *self.held_out]
+    def prepare(self, vids: Iterable[str], share: slice) -> None:
+        labelled = [self.path_of(vid) for vid in dict.fromkeys(vids)][share]
+        paths = [*labelled, *self.unlabelled[share], *self.held_out[share]]
         with progress(f"tagging {len(paths)} recordings", len(paths)) as advance:
             for number, path in enumerate(paths):
                 self.scores[path]
