@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from amr_cli import AmrError, Moment
 from amr_cli.crf.potentials import Potentials
-from amr_cli.moments.confidence import fit_threshold, fit_weights
+from amr_cli.moments.confidence import fit_calibration, fit_threshold, fit_weights
 from amr_cli.moments.decoders import DecodingSettings, decode
 from amr_cli.moments.evidence import Evidence
 from amr_cli.moments.moment import best, confident
@@ -40,6 +40,21 @@ def test_calibration_recovers_known_weights():
     cues = np.column_stack([rng.normal(size=(20_000, 4)), np.ones(20_000)])
     hits = rng.random(20_000) < sigmoid(cues @ weights)
     assert fit_weights(cues, hits) == pytest.approx(weights, abs=0.06)
+
+
+def test_confidence_is_recognition_times_edges_and_no_span_under_the_floor_reaches_it():
+    rng, count = np.random.default_rng(0), 40_000
+    cues = rng.normal(size=(count, 7))
+    cues[:, 4], cues[:, 5], cues[:, 6] = 1, rng.uniform(-8, 2, count), rng.random(count) < 0.3
+    heard, edges = sigmoid(1 + 0.8 * cues[:, 5] + 1.5 * cues[:, 6]), sigmoid(2 * cues[:, 0] + 1)
+    ious = (rng.random(count) < heard) * np.where(rng.random(count) < edges, 0.8, 0.2)
+    calibration = fit_calibration(cues, ious, recognise=True)
+    confidences = calibration.confidence(cues)
+    assert confidences == pytest.approx(heard * edges, abs=0.04)
+    for sentence in (False, True):
+        peaks = cues[(confidences >= 0.3) & (cues[:, 6] == sentence), 5]
+        assert 0 < peaks.min() - calibration.floor(0.3, sentence) < 0.2
+    assert calibration.floor(0, False) is None
 
 
 def test_the_threshold_falls_between_present_and_absent():

@@ -11,13 +11,14 @@ from amr_cli.moments.evidence import Evidence
 from amr_cli.query.query import Blend, Query
 from amr_cli.query.rules import combine
 from amr_cli.store.manifest import Manifest
-from amr_cli.support.arrays import Floats, dot_rows, runs
+from amr_cli.support.arrays import Floats, dot_rows, runs, span_means
 from amr_cli.support.errors import AmrError
 from amr_cli.support.parallel import ordered_map
 from amr_cli.support.timeline import merge
 
 CHUNK_FRAMES = 1500
 MARGIN_FRAMES = 25
+HYSTERESIS = 1.5  # A sound that reaches the floor is followed for as long as it stays this near.
 UNHEARD = -15.0
 NOTHING = np.array([-30, -30, 5, 0], dtype=np.float32)
 """The scores of a frame that is certainly background."""
@@ -130,7 +131,9 @@ def _worth_scoring(log_odds: Floats, floor: float | None, reach: int) -> list[tu
     """Stretches of frames, with margins. The best frame's is always among them."""
     if floor is None or len(log_odds) <= 8 * reach:
         return [(0, len(log_odds))]
-    likely = runs(log_odds >= min(floor, log_odds.max())) + np.array([-1, 1]) * MARGIN_FRAMES
+    floor = min(floor, log_odds.max())
+    near = runs(log_odds >= floor - HYSTERESIS)
+    likely = near[span_means(log_odds >= floor, near) > 0] + np.array([-1, 1]) * MARGIN_FRAMES
     return [
         (int(a), int(b))
         for a, b in merge(map(tuple, likely.clip(0, len(log_odds)).tolist()), 2 * reach)

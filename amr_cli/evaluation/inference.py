@@ -30,8 +30,6 @@ class Inference:
     """By decoder, then by query id."""
     posteriors: list[dict[str, float]] = field(default_factory=list)
     """How sharp and how right the CRF was, for each query with reference spans."""
-    by_rule: set[str] = field(default_factory=set)
-    """The ids of the queries that were read as sentences."""
 
     def predictions(
         self, decoder: str, annotations: Sequence[Annotation], calibration: Calibration
@@ -67,10 +65,7 @@ def infer(
         for asked in by_recording(annotations):
             recording = source.recording(asked[0])
             for item in asked:
-                match = Match(scorer, recording, query(item))
-                answered = match.answer()
-                if match.query.rule:
-                    inference.by_rule.add(item.key)
+                answered = Match(scorer, recording, query(item)).answer()
                 for decoding in decodings:
                     found = answered.candidates(decoding, SCORED_SPANS)
                     inference.candidates[decoding.decoder][item.key] = found

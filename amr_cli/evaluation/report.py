@@ -10,7 +10,7 @@ import numpy as np
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.evaluation import metrics
 from amr_cli.evaluation.predictions import Prediction
-from amr_cli.support.arrays import Bools, Floats
+from amr_cli.support.arrays import Floats
 from amr_cli.support.timeline import Span
 
 Report = dict[str, Any]
@@ -60,9 +60,9 @@ def per_query(pairs: Sequence[Pair]) -> Floats:
     return np.array([metrics.headline(p.spans, p.scores, item.spans or ()) for item, p in pairs])
 
 
-def hits(spans: Sequence[Span], annotation: Annotation) -> Bools:
+def best_ious(spans: Sequence[Span], annotation: Annotation) -> Floats:
     best: Floats = metrics.overlaps(spans, annotation.spans or ()).max(1, initial=0)
-    return best >= HIT_IOU
+    return best
 
 
 def mean_posterior(posteriors: Sequence[Mapping[str, float]]) -> Report:
@@ -125,7 +125,7 @@ def _presence(pairs: Sequence[Pair], min_confidence: float | None) -> Report:
     if is_present.any():
         figures["auc"] = round(metrics.area_under_roc(tops[is_present], tops[~is_present]), 3)
     if calibrated:
-        found = [hits(prediction.spans, item) for item, prediction in pairs]
+        found = [best_ious(prediction.spans, item) >= HIT_IOU for item, prediction in pairs]
         for name, count in (("calibration_error", 1), ("calibration_error_top_ten", 10)):
             confidences = np.concatenate([rating[:count] for rating in ratings])
             outcomes = np.concatenate([hit[:count] for hit in found])

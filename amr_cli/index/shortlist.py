@@ -151,7 +151,7 @@ class _Stretches:
     def _answer(self, file: IndexedFile, core: range, always: bool) -> tuple[range, Answer | None]:
         """The core grows until no moment in it runs on through a margin."""
         margin = SENTENCE_MARGIN_BLOCKS if self.query.rule else MARGIN_BLOCKS
-        floor, rate = self.job.floor, int(file.timeline.frame_rate)
+        floor, rate = self.job.floor(self.query), int(file.timeline.frame_rate)
         while True:
             first, end = max(core.start - margin, 0), min(core.stop + margin, file.blocks)
             match = Match(self.job.scorer, file.read(first, end), self.query)

@@ -48,7 +48,8 @@ class Tracker:
         timeline = heard.timeline.crop(skipped, heard.timeline.length)
         evidence = Match(self._job.scorer, heard, self.query).answer().evidence
         recent = evidence.posterior.potentials.rows(slice(skipped, None))
-        answer = Answer(Evidence(evidence.alignment[skipped:], past.fold(recent)), timeline)
+        folded = Evidence(evidence.alignment[skipped:], past.fold(recent))
+        answer = Answer(folded, timeline, bool(self.query.rule))
         self.level = float(answer.evidence.presence[-METER_FRAMES:].max())
 
         told = []
@@ -74,7 +75,7 @@ class Tracker:
 
     def _confident(self, answer: Answer, name: str) -> list[Moment]:
         """In the order of time."""
-        job, floor = self._job, self._job.floor
+        job, floor = self._job, self._job.floor(self.query)
         if floor is not None and answer.evidence.alignment.max() < floor:
             return []
         found = answer.candidates(job.decoding, None).moments(

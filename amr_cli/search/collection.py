@@ -44,11 +44,9 @@ class Search:
         results.failures = len(paths.keys() - results.files.keys())
         return self.ranked(results, moments)
 
-    @property
-    def floor(self) -> float | None:
-        """It holds at the model's own threshold, and says nothing of a lower one."""
-        strict = self.min_confidence >= self.calibration.min_confidence
-        return self.calibration.floor if strict else None
+    def floor(self, query: Query) -> float | None:
+        """No span is confident enough without a frame whose alignment reaches this."""
+        return self.calibration.floor(self.min_confidence, bool(query.rule))
 
     def collect(
         self,
@@ -106,7 +104,7 @@ class Search:
         ]
 
     def _search(self, recording: Recording, query: Query, results: Results) -> list[Moment]:
-        match, floor = Match(self.scorer, recording, query), self.floor
+        match, floor = Match(self.scorer, recording, query), self.floor(query)
         peak, record = match.alignment[:, 0].max(), results.best_log_odds.get(query.name, -np.inf)
         results.best_log_odds[query.name] = max(float(peak), record)
         # Below the floor, a recording can only hold the nearest miss.

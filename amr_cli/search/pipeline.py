@@ -44,6 +44,7 @@ class Candidates:
 class Answer:
     evidence: Evidence
     timeline: Timeline
+    sentence: bool = False
 
     def candidates(self, decoding: DecodingSettings, count: int | None) -> Candidates:
         """At least the `count` best; with None, all that are likely."""
@@ -54,7 +55,7 @@ class Answer:
             count = STANDARD_COUNT + int(CANDIDATES_PER_EXPECTED_MOMENT * expected)
         ranked = decode(evidence, decoding, max(count, STANDARD_COUNT))
         spans = self.timeline.to_seconds(ranked.spans)
-        return Candidates(spans, ranked.scores, cues(evidence, ranked))
+        return Candidates(spans, ranked.scores, cues(evidence, ranked, self.sentence))
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Match:
         evidence = self.scorer.evidence(heard, self.query, self.alignment, floor)
         if heard is not self.recording and evidence.slots is None:
             evidence = evidence.within(timeline.first - heard.timeline.first, timeline.length)
-        return Answer(evidence, timeline)
+        return Answer(evidence, timeline, bool(self.query.rule))
 
     @property
     def _heard(self) -> Recording:

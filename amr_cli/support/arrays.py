@@ -45,7 +45,7 @@ def runs(active: Bools) -> Ints:
     return np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2)
 
 
-def span_means(values: Floats, spans: Ints) -> Floats:
+def span_means(values: Floats | Bools, spans: Ints) -> Floats:
     """The mean of per-frame values over each span: (L,), (N, 2) -> (N,)."""
     totals = np.concatenate([[0.0], np.cumsum(values, dtype=np.float64)])
     means: Floats = (totals[spans[:, 1]] - totals[spans[:, 0]]) / (spans[:, 1] - spans[:, 0])

@@ -1,6 +1,6 @@
 """Scoring a network on held-out recordings, and calibrating its confidence on them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +9,11 @@ from amr_cli.datasets.annotations import Annotation
 from amr_cli.engines.scorer import Scorer
 from amr_cli.engines.torch_scorer import TorchScorer
 from amr_cli.evaluation.inference import Read, by_text, infer
-from amr_cli.evaluation.report import Report, hits, report
+from amr_cli.evaluation.report import Report, best_ious, report
 from amr_cli.moments.confidence import (
-    LENGTH_CUE,
-    PEAK_CUE,
     Calibration,
-    capped,
+    fit_calibration,
     fit_threshold,
-    fit_weights,
 )
 from amr_cli.network.network import Network
 from amr_cli.query.reader import QueryReader
@@ -30,8 +27,6 @@ from amr_cli.training.examples import queries_by_example
 from amr_cli.training.recipe import Schedule
 
 DESCRIBING_SILENCE = 0.998  # `amr describe` asks hundreds at once: under one false name a clip.
-FLOOR_QUANTILE, FLOOR_MARGIN = 0.01, 0.5
-SPANS_FOR_A_FLOOR = 100
 
 
 @dataclass(frozen=True)
@@ -53,10 +48,10 @@ class Validator:
             figures["with_tagger"], blended = self._score(scorer, by_text(tagged.read))
             tagging = tagging.model_copy(update={"calibration": blended})
         changes: dict[str, object] = {"calibration": calibration, "tagging": tagging}
-        asked = (
-            queries_by_example(ExampleReader.of(scorer, self.known), data) if data.encoders else {}
+        examples = (
+            self.schedule.calibrate and data.encoders and ExampleReader.of(scorer, self.known)
         )
-        if self.schedule.calibrate and asked:
+        if examples and (asked := queries_by_example(examples, data)):
             annotations = [item for item in data.validation if item.key in asked]
             figures["by_example"], changes["example_calibration"] = self._score(
                 scorer, lambda item: asked[item.key], annotations
@@ -71,7 +66,7 @@ class Validator:
         calibration = self.manifest.calibration
         if self.schedule.calibrate:
             found = inference.candidates[decoding.decoder]
-            calibration = calibrate(annotations, found, self.schedule.silence, inference.by_rule)
+            calibration = calibrate(annotations, found, self.schedule.silence)
         predictions = inference.predictions(decoding.decoder, annotations, calibration)
         figures = report(annotations, predictions, calibration.min_confidence)
         # With one sound to teach, any model ranks the only event first; it just is not sure of it.
@@ -81,36 +76,23 @@ class Validator:
 
 
 def calibrate(
-    annotations: Sequence[Annotation],
-    candidates: Mapping[str, Candidates],
-    silence: float,
-    by_rule: Collection[str] = (),
+    annotations: Sequence[Annotation], candidates: Mapping[str, Candidates], silence: float
 ) -> Calibration:
-    """`by_rule` holds the ids of sentences, which must reach the floor that plain queries set."""
     ordered = [candidates[item.key] for item in annotations]
-    outcomes = [hits(found.spans, item) for found, item in zip(ordered, annotations, strict=True)]
+    pairs = zip(ordered, annotations, strict=True)
+    ious = np.concatenate([best_ious(found.spans, item) for found, item in pairs])
     cues = np.concatenate([found.cues for found in ordered])
-    hit = np.concatenate(outcomes)
-    # Validation says nothing of spans that are much longer than its own.
-    longest = round(float(np.quantile(cues[hit, LENGTH_CUE], 0.9)), 2) if hit.any() else np.inf
-    weights = fit_weights(capped(cues, longest), hit)
-    calibration = Calibration(weights=weights, longest=longest if hit.any() else None)
-
-    tops = np.array([calibration.confidence(found.cues).max(initial=0) for found in ordered])
     present = np.array([bool(item.spans) for item in annotations])
+    calibration = fit_calibration(cues, ious, recognise=not present.all())
     if present.all():
         return calibration
-    threshold = fit_threshold(tops[present], tops[~present], silence)
-    plain = [np.full(len(candidates[i.key].cues), i.key not in by_rule) for i in annotations]
-    peaks = cues[np.concatenate(plain) & (calibration.confidence(cues) >= threshold), PEAK_CUE]
-    floor = (
-        round(float(np.quantile(peaks, FLOOR_QUANTILE)) - FLOOR_MARGIN, 2)
-        if len(peaks) >= SPANS_FOR_A_FLOOR
-        else None
+
+    tops = np.array([calibration.confidence(found.cues).max(initial=0) for found in ordered])
+    usual, strict = (
+        fit_threshold(tops[present], tops[~present], share)
+        for share in (silence, max(silence, DESCRIBING_SILENCE))
     )
-    strict = fit_threshold(tops[present], tops[~present], max(silence, DESCRIBING_SILENCE))
-    thresholds = {"min_confidence": threshold, "describe_confidence": strict, "floor": floor}
-    return calibration.model_copy(update=thresholds)
+    return calibration.model_copy(update={"min_confidence": usual, "describe_confidence": strict})
 
 
 def summary(figures: Report) -> str:
