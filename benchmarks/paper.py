@@ -1,22 +1,22 @@
-"""The paper's Tables 1 and 2 and Figure 2, on bench/mixed with the small recipe.
+"""The paper's Tables 1 and 2 and Figure 2, on bench/mixed and on real recordings.
 
-Usage: python benchmarks/paper.py SHARED WORK
+Usage: python benchmarks/paper.py SHARED REAL_AUDIO WORK
 
-Every row trains a fresh memory and heads for the same steps on the same batches, over one
-frozen alignment branch, which stands in for encoders that share a text-audio space.
-It writes WORK/tables.md and WORK/figure2.png, and carries on where it stopped.
+Every row trains a fresh memory and heads on the same batches, over one frozen alignment branch,
+which stands in for encoders that share a text-audio space. It writes WORK/short.md and
+WORK/figure2.png, then WORK/long.md, and carries on where it stopped.
 """
 
-import json
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from common import amr, hardware, markdown, settings
+from common import hardware, markdown
+from paper_runs import DETR, VARIANTS, Run, Runs
 
 from amr_cli import Model
 from amr_cli.datasets.annotations import read_annotations
@@ -27,27 +27,23 @@ from amr_cli.evaluation.metrics import bootstrap_interval
 from amr_cli.evaluation.report import Report, mean_posterior, per_query, report
 from amr_cli.support.arrays import Floats
 from amr_cli.support.parallel import cores
-from amr_cli.training.recipe import load_recipe
 
-RATES = (0.005, 0.015, 0.045)
-THREE = (0, 1, 2)
-DETR, CAPPED = ("network.crf=false",), ("network.max_span=150",)
-VARIANTS: dict[str, tuple[Sequence[int], Sequence[str]]] = {
-    "detr": (THREE, DETR),
-    "full": (THREE, ()),
-    "no-risk": (THREE, ["loss.risk=0"]),
-    "no-touching": (THREE, ["loss.touching=false", "decoding.touching=false"]),
-    "quality-focal": ([0], [*DETR, "loss.detr_class=quality-focal"]),
-    "varifocal": ([0], [*DETR, "loss.detr_class=varifocal"]),
-    "capped": ([0], CAPPED),
-    "content": ([0], [*CAPPED, "network.span_content=true"]),
-    "duration-table": ([0], [*CAPPED, "network.duration_prior=table"]),
-    "log-normal": ([0], [*CAPPED, "network.duration_prior=log-normal"]),
-}
-# Each row is a title, a variant and a decoder. The others are compared with the first.
-Row = tuple[str, str, str]
-FULL = ("Segment marginals", "full", "marginal")
-TABLES: dict[str, list[Row]] = {
+SHORT_STEPS, FIRST_LONG_STEPS = 300, 1200
+RIVALS = "full", "detr"
+SEEDS = dict.fromkeys(VARIANTS, 1) | dict.fromkeys([*RIVALS, "no-risk", "no-touching"], 3)
+REAL_SETS = "events", "reels"
+
+
+class Row(NamedTuple):
+    title: str
+    runs: tuple[Run, ...]
+    """One for each seed."""
+    decoder: str
+
+
+FULL = "Segment marginals", "full", "marginal"
+# A title, a variant and a decoder. The other rows are compared with the first.
+TABLES = {
     "Table 1": [
         FULL,
         ("DETR", "detr", "detr"),
@@ -77,88 +73,39 @@ TABLES: dict[str, list[Row]] = {
 
 
 class Study:
-    def __init__(self, shared: Path, work: Path) -> None:
-        self.work, self.init = work, work / "alignment"
-        self.clips = shared / "soundbank" / "clips.csv"
-        self.queries = read_annotations(shared / "bench" / "mixed" / "queries.jsonl")
-        if not (self.init / "model.json").exists():
-            amr("train", "small", "--clips", self.clips, "--out", self.init, "--resume")
-        base = Model(self.init, device="cpu")
-        self.source = AudioSource(shared / "bench/mixed/audio", base.extractor, base.text_encoder)
-        self.rates = dict.fromkeys(VARIANTS, load_recipe("comparison").schedule.muon_rate)
+    def __init__(self, shared: Path, real_audio: Path, work: Path) -> None:
+        self.runs = Runs(shared / "soundbank" / "clips.csv", work)
+        self.base = base = Model(self.runs.base, device="cpu")
+        mixed = shared / "bench" / "mixed"
+        sets = {name: (shared / "real" / f"{name}.jsonl", real_audio) for name in REAL_SETS}
+        sets["mixed"] = mixed / "queries.jsonl", mixed / "audio"
+        self.queries, self.sources = {}, {}
+        for name, (annotations, audio) in sets.items():
+            self.queries[name] = [item for item in read_annotations(annotations) if item.spans]
+            self.sources[name] = AudioSource(audio, base.extractor, base.text_encoder)
         self.inference = cache(self._inference)
 
-    def folder(self, variant: str, seed: int, rate: float | None = None) -> Path:
-        return self.work / f"{variant}-{rate or self.rates[variant]:g}-{seed}"
+    def _inference(self, run: Run, name: str) -> Inference:
+        model = Model(self.runs.model(run), device="cpu", engine="torch")
+        model.text_encoder = self.base.text_encoder  # The one that it was trained with.
+        decoders = {row[2] for rows in TABLES.values() for row in rows if row[1] == run.variant}
+        decodings = [model.decoding(decoder) for decoder in sorted(decoders)]
+        asked = self.sources[name], self.queries[name], decodings, by_text(model.query)
+        return infer(model.scorer(slots=True), *asked)
 
-    def train(self, variant: str, seed: int, rate: float | None = None) -> dict[str, Any]:
-        """Returns the validation figures."""
-        rate = rate or self.rates[variant]
-        folder = self.folder(variant, seed, rate)
-        if not (folder / "model.json").exists():
-            changes = settings(*VARIANTS[variant][1], f"seed={seed}", f"schedule.muon_rate={rate}")
-            data = "--clips", self.clips, "--init", self.init, "--device", "cpu"
-            amr(
-                "train",
-                "comparison",
-                *data,
-                "--out",
-                folder,
-                "--resume",
-                *changes,
-                OMP_NUM_THREADS="1",
-            )
-        figures: Report = json.loads((folder / "metrics.jsonl").read_text().splitlines()[-1])[
-            "validation"
-        ]
-        return figures
-
-    def train_all(self) -> str:
-        """The baseline's learning rate is tuned on validation; the CRF's is left as it is."""
-        baselines = [name for name, (_, changes) in VARIANTS.items() if DETR[0] in changes]
-        runs = [(name, seed) for name, (seeds, _) in VARIANTS.items() for seed in seeds]
-        with ThreadPoolExecutor(cores()) as pool:
-            trials = [pool.submit(self.train, "detr", 0, rate) for rate in RATES]
-            jobs = [pool.submit(self.train, *run) for run in runs if run[0] not in baselines]
-            tried = {rate: trial.result() for rate, trial in zip(RATES, trials, strict=True)}
-            best = max(tried, key=lambda rate: tried[rate]["R1@0.7"] + tried[rate]["mAP"])
-            self.rates |= dict.fromkeys(baselines, best)
-            jobs += [pool.submit(self.train, *run) for run in runs if run[0] in baselines]
-            for job in jobs:
-                job.result()
-        rows = [(f"DETR at {rate:g}", found) for rate, found in tried.items()]
-        rows.append((f"Segment marginals at {self.rates['full']:g}", self.train("full", 0)))
-        cells = [(name, found["R1@0.7"], found["mAP"]) for name, found in rows]
-        return markdown(["Muon rate, on validation", "R1@0.7", "mAP"], cells)
-
-    def _inference(self, variant: str, seed: int) -> Inference:
-        model = Model(self.folder(variant, seed), device="cpu")
-        decoders = {row[2] for rows in TABLES.values() for row in rows if row[1] == variant}
-        decodings = [model.decoding(name) for name in sorted(decoders)]
-        return infer(
-            model.scorer(slots=True), self.source, self.queries, decodings, by_text(model.query)
-        )
-
-    def scores(self, row: Row) -> tuple[Floats, Report]:
+    def scores(self, row: Row, name: str = "mixed") -> tuple[Floats, Report]:
         """R1@0.5, R1@0.7 and mAP as (seeds, queries, 3), and a report over all seeds."""
-        _, variant, decoder = row
-        seeds, calibration = VARIANTS[variant][0], Model(self.init).manifest.calibration
-        found = [
-            prediction
-            for seed in seeds
-            for prediction in self.inference(variant, seed).predictions(
-                decoder, self.queries, calibration
-            )
-        ]
-        queries = self.queries * len(seeds)
+        asked, seeds = (row.decoder, self.queries[name], self.base.calibration), len(row.runs)
+        found = [one for run in row.runs for one in self.inference(run, name).predictions(*asked)]
+        queries = self.queries[name] * seeds
         values = per_query(list(zip(queries, found, strict=True)))[:, :3]
         figures = report(queries, found)
         for group in figures["by_count"].values():
-            group["queries"] //= len(seeds)
-        return values.reshape(len(seeds), -1, 3), figures
+            group["queries"] //= seeds
+        return values.reshape(seeds, -1, 3), figures
 
-    def table(self, rows: Sequence[Row]) -> str:
-        vids, lines = [query.vid for query in self.queries], []
+    def table(self, rows: Sequence[Row], real: Sequence[str] = ()) -> str:
+        vids, lines = [query.vid for query in self.queries["mixed"]], []
         first = self.scores(rows[0])[0].mean(0)
 
         def with_intervals(values: Floats, sign: str = "") -> list[str]:
@@ -167,17 +114,26 @@ class Study:
 
         for row in rows:
             values, figures = self.scores(row)
+            means = [f"{mean:.1f}" for mean in values.mean((0, 1))]
             gaps = with_intervals(values.mean(0) - first, "+")[1:] if row != rows[0] else ["", ""]
             by_seed = ", ".join(f"{seed[:, 2].mean():.1f}" for seed in values)
             by_length = " / ".join(f"{band['mAP']:.1f}" for band in figures["by_length"].values())
-            lines.append([row[0], *with_intervals(values.mean(0)), *gaps, by_seed, by_length])
-        measures = ["R1@0.5", "R1@0.7", "mAP", "Δ R1@0.7", "Δ mAP"]
-        return markdown(["", *measures, "mAP by seed", "mAP: short / medium / long"], lines)
+            others = [
+                "{1:.1f} / {2:.1f}".format(*self.scores(row, n)[0].mean((0, 1))) for n in real
+            ]
+            lines.append([row.title, *means, *gaps, by_seed, by_length, *others])
+        measures = ["R1@0.5", "R1@0.7", "mAP", "Δ R1@0.7", "Δ mAP", "mAP by seed"]
+        columns = [f"Real {name}: R1@0.7 / mAP" for name in real]
+        return markdown(["", *measures, "mAP: short / medium / long", *columns], lines)
 
-    def posteriors(self) -> str:
+    def choices(self, tried: Sequence[Run]) -> str:
+        rows = [(*run[:3], f"{self.runs.merit(run):.1f}") for run in sorted(set(tried))]
+        return markdown(["Variant", "Steps", "Muon rate", "Validation"], rows)
+
+    def posteriors(self, rows: Sequence[Row]) -> str:
         lines = []
-        for title, variant, _ in TABLES["Table 2c"]:
-            by_seed = [mean_posterior(self.inference(variant, seed).posteriors) for seed in THREE]
+        for title, runs, _ in rows:
+            by_seed = [mean_posterior(self.inference(run, "mixed").posteriors) for run in runs]
             columns = np.array([list(means.values()) for means in by_seed]).T
             lines.append([title, *(", ".join(f"{v:.3f}" for v in column) for column in columns)])
         return markdown(
@@ -185,15 +141,55 @@ class Study:
         )
 
 
-def main(shared: Path, work: Path) -> None:
-    study = Study(shared, work)
-    parts = [f"On {hardware()}.\n", study.train_all()]
-    parts += [f"### {title}\n\n{study.table(rows)}" for title, rows in TABLES.items()]
-    text = "\n".join([*parts, study.posteriors()])
-    (work / "tables.md").write_text(text, encoding="utf-8")
-    curves = {row[0]: study.scores(row)[1] for row in TABLES["Table 1"][:2]}
-    plot_by_count(curves, work / "figure2.png")
-    print(text)
+def short_budget(study: Study, pool: ThreadPoolExecutor) -> dict[str, float]:
+    """Returns each rival's best rate, which its variants take too."""
+    runs = study.runs
+    tried = list(pool.map(lambda variant: runs.rates(variant, SHORT_STEPS), RIVALS))
+    rates = {best.variant: best.rate for best in (max(own, key=runs.merit) for own in tried)}
+
+    def seeded(variant: str) -> tuple[Run, ...]:
+        rate = rates["detr" if DETR[0] in VARIANTS[variant] else "full"]
+        return tuple(Run(variant, SHORT_STEPS, rate, seed) for seed in range(SEEDS[variant]))
+
+    list(pool.map(runs.model, [run for variant in VARIANTS for run in seeded(variant)]))
+    tables = {
+        name: [Row(title, seeded(variant), decoder) for title, variant, decoder in rows]
+        for name, rows in TABLES.items()
+    }
+    parts = [f"On {hardware()}.\n", study.choices([run for own in tried for run in own])]
+    for name, rows in tables.items():
+        parts.append(f"### {name}\n\n{study.table(rows, REAL_SETS if name == 'Table 1' else ())}")
+    publish(runs.work / "short.md", *parts, study.posteriors(tables["Table 2c"]))
+    curves = {row.title: study.scores(row)[1] for row in tables["Table 1"][:2]}
+    plot_by_count(curves, runs.work / "figure2.png")
+    return rates
+
+
+def long_budget(study: Study, pool: ThreadPoolExecutor, rates: dict[str, float]) -> None:
+    runs = study.runs
+
+    def converge(variant: str) -> list[Run]:
+        by_rate = runs.rates(variant, FIRST_LONG_STEPS, rates[variant])
+        return by_rate + runs.budgets(max(by_rate, key=runs.merit))
+
+    tried = list(pool.map(converge, RIVALS))
+    rows = [
+        Row(title, (max(own, key=runs.merit),), decoder)
+        for (title, _, decoder), own in zip(TABLES["Table 1"], tried, strict=False)
+    ]
+    choices = study.choices([run for own in tried for run in own])
+    publish(runs.work / "long.md", choices, study.table(rows, REAL_SETS))
+
+
+def publish(path: Path, *parts: str) -> None:
+    path.write_text("\n".join(parts), encoding="utf-8")
+    print(*parts, sep="\n", flush=True)
+
+
+def main(shared: Path, real_audio: Path, work: Path) -> None:
+    study = Study(shared, real_audio, work)
+    with ThreadPoolExecutor(cores()) as pool:
+        long_budget(study, pool, short_budget(study, pool))
 
 
 if __name__ == "__main__":

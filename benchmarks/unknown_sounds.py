@@ -1,8 +1,6 @@
 """Leave three sounds out of training, then find them in mixtures from one example and from five.
 
-Usage: python benchmarks/unknown_sounds.py SHARED WORK [HOURS]
-
-HOURS of training mixtures are made, by default as many as the `small` recipe says.
+Usage: python benchmarks/unknown_sounds.py SHARED WORK
 """
 
 import sys
@@ -22,8 +20,8 @@ SOUNDS = "snoring", "toilet flushing", "frog croaking"
 EXAMPLES = 5
 
 
-def main(shared: Path, work: Path, overrides: list[str]) -> None:
-    recipe, table = load_recipe("small", overrides), shared / "soundbank" / "clips.csv"
+def main(shared: Path, work: Path) -> None:
+    recipe, table = load_recipe("small"), shared / "soundbank" / "clips.csv"
     vocabulary = recipe.read_vocabulary()
     corpus = Corpus(vocabulary.name_clips(read_clips(table)), vocabulary, recipe.mixtures)
     model, rows = Model(train_without(SOUNDS, corpus, work)), []
@@ -50,7 +48,4 @@ def main(shared: Path, work: Path, overrides: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    hours = [f"mixtures.hours={h}" for h in sys.argv[3:]] + ["mixtures.validation_hours=1"] * bool(
-        sys.argv[3:]
-    )
-    main(Path(sys.argv[1]), Path(sys.argv[2]), hours)
+    main(*map(Path, sys.argv[1:]))

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
-from amr_cli.commands.searching import ModelChoice, open_index, split_arguments
+from amr_cli.commands.searching import ModelChoice, open_index, require_one_source, split_arguments
 from amr_cli.features.extraction import Selection
 from amr_cli.search.examples import gather
 from amr_cli.search.marks import read_marks
@@ -46,6 +46,7 @@ def review(
     from amr_cli.review.session import Session
 
     paths, texts = split_arguments(arguments or [], [query] if query else [], folder, optional=True)
+    require_one_source(paths, folder)
     if marks.suffix.lower() != ".csv":
         raise AmrError(f"--marks {marks}: its name must end in .csv")
     earlier = read_marks(marks) if marks.exists() else []

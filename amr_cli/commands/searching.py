@@ -121,23 +121,33 @@ def split_arguments(
     arguments: list[str], queries: list[str], index: Path | None, optional: bool
 ) -> tuple[list[Path], list[str]]:
     """The recordings and the queries. The last argument is the query, unless that is `optional`."""
-    *others, last = arguments or [""]
-    is_audio = last == "-" or Path(last).suffix.lower() in EXTENSIONS
-    if not queries and not (
-        optional and (not last or is_audio or (os.path.exists(last) and not index))
-    ):
-        # A query may be a folder's name by chance, but then the audio exists too.
-        swapped = (
-            os.path.exists(last) and not any(map(os.path.exists, others)) and "-" not in others
-        )
-        if index and (others or not arguments):
-            raise AmrError('give the index and one query: amr search --index DIR "a dog"')
-        if not index and (not others or is_audio or swapped):
-            raise AmrError('give the audio first and the query last: amr search clip.wav "a dog"')
-        arguments, queries = others, [last]
-    _require_one_source(arguments, index)
+    if not queries and not (optional and _ends_in_audio(arguments, index)):
+        *arguments, query = _with_query_last(arguments, index)
+        queries = [query]
     check_queries(queries)
     return list(map(Path, arguments)), list(dict.fromkeys(queries))
+
+
+def _is_named_as_audio(argument: str) -> bool:
+    return argument == "-" or Path(argument).suffix.lower() in EXTENSIONS
+
+
+def _ends_in_audio(arguments: list[str], index: Path | None) -> bool:
+    *_, last = arguments or [""]
+    return not last or _is_named_as_audio(last) or (os.path.exists(last) and not index)
+
+
+def _with_query_last(arguments: list[str], index: Path | None) -> list[str]:
+    if index:
+        if len(arguments) != 1:
+            raise AmrError('give the index and one query: amr search --index DIR "a dog"')
+        return arguments
+    *others, last = arguments or [""]
+    # A query may be a folder's name by chance, but then the audio exists too.
+    swapped = os.path.exists(last) and not any(map(os.path.exists, others)) and "-" not in others
+    if not others or _is_named_as_audio(last) or swapped:
+        raise AmrError('give the audio first and the query last: amr search clip.wav "a dog"')
+    return arguments
 
 
 def open_index(folder: Path, selection: Selection, choice: ModelChoice) -> Index:
@@ -157,7 +167,7 @@ def prepare(
     choice: ModelChoice,
 ) -> Run:
     """What can be refused is, before a model has to be downloaded."""
-    _require_one_source(paths, folder)
+    require_one_source(paths, folder)
     if folder:
         index = open_index(folder, selection, choice)
         # Thousands of paths take a while to work out, and only a file or one format can clash.
@@ -178,7 +188,7 @@ def prepare(
     return _FilesRun(choice.load(), selection, outputs, listing)
 
 
-def _require_one_source(paths: Sequence[object], index: Path | None) -> None:
+def require_one_source(paths: Sequence[Path], index: Path | None) -> None:
     if bool(paths) == bool(index):
         raise AmrError("give recordings or --index, but not both" if paths else "give a recording")
 

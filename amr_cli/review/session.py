@@ -38,7 +38,8 @@ class Session:
         self.ids = {file.name: number for number, file in self.files.items()}
         self._names = {real_path(Path(name)): name for name in self.ids}
         self._excerpt = lru_cache(maxsize=2000)(self._excerpt_of)
-        write_marks(marks, []) if not marks.exists() else read_marks(marks)
+        if not marks.exists():
+            write_marks(marks, [])  # If it cannot be written, that is best known at once.
 
     def marks(self, text: str) -> list[Mark]:
         return [mark for mark in self._all_marks() if mark.answers(text)]

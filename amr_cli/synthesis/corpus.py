@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,8 @@ from amr_cli.synthesis.settings import MixtureSettings
 
 SIDES = ("train", "validation")
 # With no label to stay true to, a clip may be bent into other sounds than the bank holds.
-UNLABELLED_VARIETY = {"speed_range": 0.3, "crowds": 0.12}
+# A teacher scores whole seconds, so it is given sounds that last.
+UNLABELLED_MIXER = partial(SceneMixer, speed_range=0.3, crowds=0.12, bouts=False)
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class Corpus:
     def _mixer(self, bank: Bank, side: str, rng: Generator) -> tuple[Mixer, bool]:
         settings = self.settings
         if self.unlabelled:
-            return SceneMixer(bank, self.vocabulary, settings, rng, **UNLABELLED_VARIETY), False
+            return UNLABELLED_MIXER(bank, self.vocabulary, settings, rng), False
         packed = side == "train" and rng.random() < settings.packed
         scenes = not packed and settings.scenes and rng.random() < settings.scenes
         return (SceneMixer if scenes else Mixer)(bank, self.vocabulary, settings, rng), packed

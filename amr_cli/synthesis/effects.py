@@ -25,11 +25,11 @@ def _levels(samples: Floats) -> Floats:
     return levels
 
 
-def audible_spans(samples: Floats) -> list[Span]:
+def audible_spans(samples: Floats, longest_pause: float = LONGEST_PAUSE) -> list[Span]:
     """Where a sound is near its own peak, with short pauses bridged."""
     levels = _levels(samples)
     spans = runs(levels > levels.max() * gain(-AUDIBLE_RANGE_DB) ** 2) * LEVEL_BLOCK / RATE
-    return merge(((start, end) for start, end in spans.tolist()), gap=LONGEST_PAUSE)
+    return merge(((start, end) for start, end in spans.tolist()), gap=longest_pause)
 
 
 def unit_level(samples: Floats) -> Floats:
@@ -43,6 +43,12 @@ def is_steady(samples: Floats) -> bool:
     """Whether a clip is long and even enough to loop without a seam."""
     low, high = np.quantile(_levels(samples), [0.1, 0.9])
     return len(samples) >= 2 * RATE and bool(low > high * gain(-14) ** 2)
+
+
+def is_lasting(samples: Floats) -> bool:
+    """Whether a clip is of something that goes on, like rain or music, and not of bursts."""
+    low, high = np.quantile(_levels(samples), [0.25, 0.9])
+    return len(samples) >= 1.5 * RATE and bool(low > high * gain(-13) ** 2)
 
 
 def fade(samples: Floats, rise: float, fall: float) -> Floats:

@@ -34,6 +34,9 @@ class Contents(Settings):
 class Mixer:
     """Makes a single mixture. Levels are relative to a background at an RMS of one."""
 
+    longest_pause = effects.LONGEST_PAUSE
+    """In seconds. A sound that resumes sooner has one span."""
+
     def __init__(
         self,
         bank: Bank,
@@ -42,10 +45,14 @@ class Mixer:
         rng: Generator,
         speed_range: float = 0.11,
         crowds: float = 0.0,
+        bouts: bool = True,
     ) -> None:
-        """`speed_range` is in log units; `crowds` is the share of events that are many at once."""
+        """`speed_range` is in log units; `crowds` is the share of events that are many at once.
+
+        Without `bouts`, every sound of a scene fills the time that it is given.
+        """
         self.bank, self.vocabulary, self.settings, self.rng = bank, vocabulary, settings, rng
-        self.speed_range, self.crowds = speed_range, crowds
+        self.speed_range, self.crowds, self.bouts = speed_range, crowds, bouts
         # People also search clips that are little longer than the sound itself.
         self.seconds = round(rng.uniform(1, 12), 1) if self._chance(0.1) else settings.seconds
         self.samples = np.zeros(round(self.seconds * RATE), dtype=np.float32)
@@ -66,7 +73,7 @@ class Mixer:
         if self.settings.augment and self._chance(0.15):
             samples = effects.colour(samples, self.rng, 2, cutoff=self.rng.uniform(3000, 7000))
         peak = gain(self.rng.uniform(-12, -1)) / max(np.abs(samples).max(), 1e-9)
-        tracks = {name: merge(spans, effects.LONGEST_PAUSE) for name, spans in self.tracks.items()}
+        tracks = {name: merge(spans, self.longest_pause) for name, spans in self.tracks.items()}
         duration = len(samples) / RATE
         return samples * peak, Contents(duration=duration, tracks=tracks, backgrounds=backgrounds)
 
@@ -136,7 +143,7 @@ class Mixer:
         event = effects.unit_level(event)
         spans = [
             (max(start + first, 0.0), min(start + last, self.seconds))
-            for first, last in effects.audible_spans(event)
+            for first, last in effects.audible_spans(event, self.longest_pause)
         ]
         if spans := [(first, last) for first, last in spans if last - first >= SHORTEST_SPAN]:
             level = gain(self.rng.uniform(*(level_db or self.settings.level_db)))

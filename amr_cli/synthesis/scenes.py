@@ -1,9 +1,11 @@
 """One recording as a run of short, busy scenes, each as if from another microphone."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
+from amr_cli.datasets.clips import Clip
 from amr_cli.support.arrays import Floats
 from amr_cli.support.timeline import Span, merge
 from amr_cli.synthesis import effects
@@ -12,13 +14,15 @@ from amr_cli.synthesis.effects import RATE, gain
 from amr_cli.synthesis.mixer import Contents, Mixer
 
 SCENE_SECONDS = 2.5, 30
-LEVEL_DB = 0, 20
+LEVEL_DB, BRIEF_LEVEL_DB = (0, 20), (6, 20)
 COMMON_SOUNDS = {"speech": 0.3, "music": 0.08}
 """The chance of each in a scene, beyond its share of the clips. Real sounds lie under these."""
 
 
 class SceneMixer(Mixer):
     """Each scene is mixed alone, so `samples`, `seconds` and `tracks` are the current scene's."""
+
+    longest_pause = 1.0
 
     def mix(self, packed: bool = False) -> tuple[Floats, Contents]:
         duration, cuts = self.seconds, self._cuts()
@@ -30,7 +34,7 @@ class SceneMixer(Mixer):
             self.tracks.clear()
             scenes.append(self._nothing() if self._chance(0.03) else self._scene())
             for sound, spans in self.tracks.items():
-                bridged = merge(spans, effects.LONGEST_PAUSE)
+                bridged = merge(spans, self.longest_pause)
                 tracks.setdefault(sound, []).extend((start + a, start + b) for a, b in bridged)
         tracks = {sound: merge(spans) for sound, spans in tracks.items()}
         return np.concatenate(scenes), Contents(duration=duration, tracks=tracks, cuts=tuple(cuts))
@@ -49,8 +53,38 @@ class SceneMixer(Mixer):
                 sounds.insert(self.rng.integers(len(sounds) + 1), pick(kinds, self.rng))
         sounds = [sound for sound in dict.fromkeys(sounds) if sound not in self.tracks]
         for sound, (start, end) in zip(sounds, self._slots(len(sounds)), strict=True):
-            self._place(sound, self._filling(sound, end - start), start, LEVEL_DB)
+            group = self.bank.draw_group(sound, self.rng)
+            if not self.bouts or self._chance(0.92 if self._lasts(group) else 0.2):
+                self._place(sound, self._filling(sound, group, end - start), start, LEVEL_DB)
+            else:
+                self._add_bouts(sound, group, start, end)
+        if self.bouts:
+            self._add_brief_sounds()
         return self._recorded(self.samples)
+
+    def _add_bouts(self, sound: str, group: Sequence[Clip], start: float, end: float) -> None:
+        """Utterances, barks and laughs keep their own length, and have real pauses between them."""
+        level = self.rng.uniform(*LEVEL_DB)
+        while start < end - 0.3:
+            seconds = min(self.rng.lognormal(np.log(2.5), 0.7), end - start)
+            bout = self._excerpt(self._take(group), max(seconds, 0.3))
+            if len(bout) < 0.5 * seconds * RATE and self._chance(0.5):
+                bout = self._chain(group, int(seconds * RATE), pauses=True)
+            self._place(sound, self._finish(bout), start, (level - 2, level + 2))
+            start += len(bout) / RATE + self.rng.lognormal(np.log(1.3), 0.7)
+
+    def _add_brief_sounds(self) -> None:
+        """A cough or a door, once or twice, at any time."""
+        for sound in self.bank.draw_sounds(self.rng.poisson(self.seconds / 4), self.rng):
+            group = self.bank.draw_group(sound, self.rng)
+            if sound in self.tracks or self._lasts(group):
+                continue
+            for start in self.rng.uniform(-0.2, self.seconds - 0.2, pick([1, 1, 2], self.rng)):
+                event = self._excerpt(self._take(group), self.rng.uniform(0.35, 1.6))
+                self._place(sound, self._finish(event), start, BRIEF_LEVEL_DB)
+
+    def _lasts(self, group: Sequence[Clip]) -> bool:
+        return effects.is_lasting(self.bank.samples(group[0]))
 
     def _slots(self, count: int) -> list[Span]:
         """When each sound may be heard: in turn, or each over much of the scene."""
@@ -61,9 +95,8 @@ class SceneMixer(Mixer):
         starts = self.rng.random(count) * (1 - shares) * self.seconds
         return list(zip(starts.tolist(), (starts + shares * self.seconds).tolist(), strict=True))
 
-    def _filling(self, sound: str, seconds: float) -> Floats:
+    def _filling(self, sound: str, group: Sequence[Clip], seconds: float) -> Floats:
         seconds = max(seconds, 0.3)
-        group = self.bank.draw_group(sound, self.rng)
         length, event = int(seconds * RATE), self._take(group)
         if len(event) >= length or self._chance(0.25):
             event = self._excerpt(event, seconds)

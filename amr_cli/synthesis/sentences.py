@@ -14,7 +14,7 @@ Tracks = Sequence[list[Span]]
 
 LONGEST_GAP = 5.0
 SHORTEST_SPAN = 0.6
-WHOLE_SCENE_SHARE = 0.55
+WHOLE_SCENE_SHARE = 0.45
 SENTENCES_A_MINUTE = 16
 
 
@@ -79,7 +79,7 @@ def sentences(
     for _ in range(max(round(SENTENCES_A_MINUTE * scenes[-1][1] / 60), 1)):
         meaning, template = pick(FORMS, rng)
         scene, count = pick(scenes, rng), template.count("{}")
-        heard = [name for name in rng.permutation(list(tracks)) if overlap([tracks[name]], scene)]
+        heard = _by_prominence(tracks, scene, rng)
         if len(heard) < count:
             continue
         sounds = sorted(heard[:count], key=lambda name: overlap([tracks[name]], scene)[0])
@@ -89,7 +89,14 @@ def sentences(
             sounds[rng.integers(count)] = pick([*absent, *tracks], rng)
         if len(set(sounds)) == count:
             asked = [tracks.get(name, []) for name in sounds]
-            yield Question(tuple(map(str, sounds)), _answer(meaning, asked, scenes), template)
+            yield Question(tuple(sounds), _answer(meaning, asked, scenes), template)
+
+
+def _by_prominence(tracks: dict[str, list[Span]], scene: Span, rng: Generator) -> list[str]:
+    """The scene's sounds, drawn by how long each is heard, as people would mention them."""
+    seconds = {name: sum(b - a for a, b in overlap([t], scene)) for name, t in tracks.items()}
+    heard = [name for name, length in seconds.items() if length]
+    return sorted(heard, key=lambda name: rng.exponential() / seconds[name])
 
 
 def _answer(meaning: Meaning, tracks: Tracks, scenes: Sequence[Span]) -> list[Span]:
