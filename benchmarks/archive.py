@@ -11,6 +11,7 @@ import os
 import shutil
 import sqlite3
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -27,6 +28,7 @@ from amr_cli.features.recording import Embedded, Recording
 from amr_cli.index.catalogue import Entry
 from amr_cli.index.folder import CATALOGUE, writing
 from amr_cli.index.temporary import store_whole
+from amr_cli.review.session import Session
 from amr_cli.support.files import digest, fingerprint, remove
 from amr_cli.support.timeline import Timeline
 
@@ -129,6 +131,18 @@ def cached_hundred(hours: list[Path], folder: Path) -> None:
         entry(link).hardlink_to(cached)
 
 
+def reranking(index: Path, marks: Path) -> float:
+    """The median seconds from a mark in `amr review` to its next hits, over ten marks."""
+    remove(marks)
+    session, text, seconds = Session(Index(index), marks, None), TIMED[0], []
+    for number in range(11):
+        began = time.perf_counter()
+        hit = session.hits(text, session.query(text), "best")[0]
+        seconds.append(time.perf_counter() - began)
+        session.mark(text, session.ids[hit.file], hit.start, hit.end, right=number % 3 > 0)
+    return float(np.median(seconds[1:]))
+
+
 def main(shared: Path, work: Path) -> None:
     os.environ["AMR_CACHE_DIR"] = str(work / "cache")
     hours = write_hours(shared, work)
@@ -167,6 +181,8 @@ def main(shared: Path, work: Path) -> None:
         row("100 hours, --all", hundred, 100, "--all"),
     ]
     print(markdown(["Searched", "Seconds", "Memory, MB", "Disk, MB an hour"], rows))
+    for index in (five, hundred, thousand):
+        print(f"Ranking {index.name} hours again: {reranking(index, work / 'marks.csv'):.2f} s")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ APPLICATION_ID = int.from_bytes(b"amri")
 PATIENCE_SECONDS = 60
 PARTS_A_PAGE = 32
 SCHEMA = f"""
+PRAGMA page_size = 2048;  -- A larger page wastes a tenth of the room on short recordings.
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE settings (home TEXT NOT NULL, channel INTEGER, track INTEGER);
