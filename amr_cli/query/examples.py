@@ -17,9 +17,9 @@ from amr_cli.support.arrays import Floats
 
 UNHEARD = -8.0
 """The log-odds of every frame, for a query that starts from no text."""
-EVERYDAY_SHARE, EVERYDAY_LIFT = 0.99, 6.0
+EVERYDAY_SHARE, EVERYDAY_LIFT = 0.99, 7.0
 """This share of everyday audio is lifted from there by no more than so many nats."""
-SHRINKAGE = 3.0
+SHRINKAGE = 20.0
 ROUNDS = 5
 
 
@@ -31,7 +31,7 @@ class Aims(NamedTuple):
     slack: float
 
 
-FROM_NOTHING, FROM_TEXT = Aims(6.0, -8.0, 0.3), Aims(2.0, -6.0, 0.5)
+FROM_NOTHING, FROM_TEXT = Aims(10.0, -8.0, 0.3), Aims(2.0, -5.0, 0.5)
 
 
 class Example(NamedTuple):
