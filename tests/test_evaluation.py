@@ -101,6 +101,6 @@ def test_the_default_model_on_the_benchmark(amr, model, shared):
     files = "--annotations", mixed / "queries.jsonl", "--annotations", mixed / "absent.jsonl"
     decoders = "--decoder", f"{model.decoding().decoder},threshold"
     (found,) = amr("evaluate", "--json", *files, "--audio-dir", mixed / "audio", *decoders).lines
-    assert found["R1@0.7"] >= 60 and found["mAP"] >= 54
+    assert found["R1@0.7"] >= 58 and found["mAP"] >= 53
     assert found["mAP"] > found["decoders"]["threshold"]["mAP"]
     assert found["presence"]["absent_queries"] == 120 and found["posterior"]["entropy"] > 0

@@ -187,6 +187,13 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(model, dog):
         assert (waiting.communicate(), waiting.returncode) == ((b"", b""), 130)
 
 
+def test_a_last_frame_of_a_few_samples_is_no_moment(model):
+    moments = model.search(
+        noise(1 + 2 / RATE), "a click", min_confidence=0, sample_rate=RATE, top_k=99
+    )
+    assert moments and all(moment.start < moment.end for moment in moments)
+
+
 def test_the_sample_holds_a_siren(amr, model, tmp_path):
     assert amr("synth", "--sample", "--out", tmp_path / "sample.wav").status == 0
     best = amr("search", tmp_path / "sample.wav", "siren").lines[0]

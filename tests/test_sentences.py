@@ -138,7 +138,7 @@ def test_or_is_either(model, sounds):
 
 
 def test_without_is_where_it_is_not_heard(model, sounds):
-    recording = planted(model, sounds, 50, bark=[8, 32], applause=[32])
+    recording = planted(model, sounds, 50, bark=[8, 32], applause=[30, 34])
     assert agree(spans(model, recording, "a dog barking without applause"), (8, 13))
 
 

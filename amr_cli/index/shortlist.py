@@ -102,7 +102,7 @@ def _scan(job: Search, queries: Sequence[Query], catalogue: Catalogue) -> tuple[
         tracks = np.split(coarse_log_odds(b"".join(part[2] for part in page), vectors), cuts)
         # A sentence may seem to run on from one file into the next, which only adds a stretch.
         seconds = [
-            combine(query.rule, own, None, inputs)[:, 0]
+            combine(query.rule, own, None, inputs, coarse=True)[:, 0]
             for query, own in zip(queries, tracks, strict=True)
         ]
         return parts, np.reshape(seconds, (len(queries), -1, BLOCK_SECONDS)).max(2)

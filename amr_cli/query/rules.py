@@ -19,7 +19,7 @@ SURE = 3.0  # and how far to either side of that a rule may be certain.
 MASKED = -5.5  # A sound under a louder one scores little more than this, and is still there.
 # What a sound that is no longer heard loses, in nats: each frame of a gap, and at a scene change.
 GAP_COST, STEADY_COST, CUT_COST = 0.08, 0.01, 4.0
-PAUSE_FRAMES = 4
+PAUSE_FRAMES, BLIP_FRAMES = 4, 3
 QUIET_DB, SILENT_DBFS = 18, -70
 
 
@@ -38,22 +38,30 @@ class Rule:
         return [n for part in parts for n in (part.wanted() if isinstance(part, Rule) else [part])]
 
 
-def combine(rule: Rule | None, tracks: Floats, levels: Floats | None, inputs: int) -> Floats:
-    """Each phrase's log-odds (phrases, L) -> the query's, and then its context: (L, inputs)."""
+def combine(
+    rule: Rule | None, tracks: Floats, levels: Floats | None, inputs: int, coarse: bool = False
+) -> Floats:
+    """Each phrase's log-odds (phrases, L) -> the query's, and then its context: (L, inputs).
+
+    A `coarse` step is a second, so a peak of a few of them is no blip.
+    """
     combined = np.zeros((tracks.shape[1], inputs), dtype=np.float32)
     if rule is None:
         combined[:, 0] = tracks.min(0)
     else:
-        composition = _Composition(rule, tracks, levels)
-        combined[:, 0], combined[:, 1:] = composition.alignment(), composition.context()
+        composition = _Composition(rule, tracks, levels, 0 if coarse else BLIP_FRAMES)
+        combined[:, 0] = composition.alignment()
+        # Silence is measured, not heard, so the memory is given no cause to doubt it.
+        if rule.wanted() or "quiet" not in rule.kinds():
+            combined[:, 1:] = composition.context()
     return combined
 
 
 class _Composition:
     """A rule on one recording. `tracks` is (phrases + 1, L), with scene changes last."""
 
-    def __init__(self, rule: Rule, tracks: Floats, levels: Floats | None) -> None:
-        self._rule, self._levels = rule, levels
+    def __init__(self, rule: Rule, tracks: Floats, levels: Floats | None, blip: int) -> None:
+        self._rule, self._levels, self._blip = rule, levels, blip
         self._tracks, self._cuts = tracks[:-1].astype(np.float64), sigmoid(tracks[-1])
         wanted = rule.wanted()
         self._wanted = self._tracks[wanted] if wanted else np.full((1, tracks.shape[1]), HEARD)
@@ -84,14 +92,16 @@ class _Composition:
             case "or":
                 return _greatest(parts)
             case "then":
-                return reduce(self._from_first_to_last, parts)
+                # Where one sound gives way to another, both are heard for a moment, in any order.
+                return -_closed(-reduce(self._from_first_to_last, parts), self._blip)
             case "and":
                 some = _greatest(parts)
                 return _least([*map(self._nearby, parts), self._from_first_to_last(some, some)])
             case "not":
                 return _about_heard(2 * (MASKED - _over_pauses(parts[0])))
             case "quiet":
-                return _about_heard(np.maximum(self._quietness() / 2, -2 * SURE))
+                quietness = self._quietness()
+                return _about_heard(np.where(quietness > 0, quietness / 2, -2 * SURE))
 
     def _lately(self, track: Floats) -> Floats:
         """The best that has been heard so far, less what it has lost since."""
@@ -129,9 +139,14 @@ def _greatest(tracks: list[Floats]) -> Floats:
 
 def _over_pauses(track: Floats) -> Floats:
     """With short dips filled, so that the gap between two barks is not "no dog"."""
+    return _closed(track, PAUSE_FRAMES)
+
+
+def _closed(track: Floats, reach: int) -> Floats:
+    """With every dip of up to twice `reach` frames filled."""
 
     def around(values: Floats) -> Floats:
-        return sliding_window_view(np.pad(values, PAUSE_FRAMES, "edge"), 2 * PAUSE_FRAMES + 1)
+        return sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
 
     closed: Floats = around(around(track).max(1)).min(1)
     return closed

@@ -5,7 +5,9 @@ Searching, evaluating and validating all come through here.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
+from amr_cli.crf.spans import Ranked
 from amr_cli.engines.scorer import Scorer
 from amr_cli.features.recording import Recording
 from amr_cli.moments.confidence import Calibration, cues
@@ -55,6 +57,10 @@ class Answer:
             count = STANDARD_COUNT + int(CANDIDATES_PER_EXPECTED_MOMENT * expected)
         ranked = decode(evidence, decoding, max(count, STANDARD_COUNT))
         spans = self.timeline.to_seconds(ranked.spans)
+        # A recording's last frame may be a few samples, which no moment can consist of.
+        if not all(lasting := [start < end for start, end in spans]):
+            ranked = Ranked(ranked.spans[lasting], ranked.scores[lasting])
+            spans = list(compress(spans, lasting))
         return Candidates(spans, ranked.scores, cues(evidence, ranked, self.sentence))
 
 

@@ -83,8 +83,7 @@ class Objective(AlignmentObjective):
     ) -> Tensor:
         """(Q, L, alignment_inputs). A sentence's comes from its rule, which passes no gradient."""
         inputs = self.network.settings.alignment_inputs
-        vectors = self.network.vectors(tokens, token_mask)
-        plain = log_odds(embeddings, self._faded(self._blurred(vectors)))
+        plain = log_odds(embeddings, self._blurred(self.network.vectors(tokens, token_mask)))
         alignment = functional.pad(plain.amin(-1, keepdim=True), (0, inputs - 1))
         for number, (rule, phrases) in batch.rules.items():
             length = batch.timelines[batch.owners[number]].length
@@ -99,15 +98,6 @@ class Objective(AlignmentObjective):
             return vectors
         spread = 2 * self.weights.vector_noise * torch.rand_like(vectors[..., :1])
         return vectors + spread * torch.randn_like(vectors) / 2**0.5
-
-    def _faded(self, vectors: Tensor) -> Tensor:
-        """On unfamiliar audio, a sound is a slight rise from a level that is itself unsure."""
-        fade, shift = self.weights.vector_fade, self.weights.vector_shift
-        if not (fade or shift):
-            return vectors
-        weights, bias = vectors[..., :-1], vectors[..., -1:]
-        contrast = 1 - fade * torch.rand_like(bias)
-        return torch.cat([contrast * weights, bias + shift * torch.randn_like(bias)], dim=-1)
 
     def _potentials(self, scores: Tensor, mask: Tensor) -> BatchPotentials:
         onset, offset, background, content = scores.float().unbind(-1)

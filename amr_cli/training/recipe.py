@@ -47,10 +47,6 @@ class LossSettings(Settings):
     """With --init: how firmly to hold on to the sounds that the model knows."""
     vector_noise: NonNegativeFloat = 0.0
     """In nats. The memory learns to doubt an alignment that is only this good on unseen audio."""
-    vector_fade: float = Field(0.0, ge=0, lt=1)
-    """The most of an alignment's contrast to take away, as unfamiliar recordings do."""
-    vector_shift: NonNegativeFloat = 0.0
-    """In nats: how far a whole recording's alignment may be too high or too low."""
 
 
 class Optimisation(Settings):
@@ -80,8 +76,6 @@ class Pretraining(Optimisation):
 
 class Schedule(Optimisation):
     validations: PositiveInt = 4
-    packed: bool = False
-    """Train on packed mixtures too, whose sounds are all short."""
     calibrate: bool = True
     silence: float = Field(LEAST_SILENCE, ge=0, le=1)
     """The least share of validation's absent sounds that the default threshold silences."""

@@ -67,7 +67,7 @@ def run_training(
         parse=parse,
     )
 
-    natural = [item for item in data.train if schedule.packed or not item.packed] or data.train
+    natural = [item for item in data.train if not item.packed] or data.train
     batches = batches_of(
         natural, schedule=schedule, extra_captions=loss.captions if loss.alignment else 0
     )
