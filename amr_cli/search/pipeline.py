@@ -57,8 +57,9 @@ class Answer:
             count = STANDARD_COUNT + int(CANDIDATES_PER_EXPECTED_MOMENT * expected)
         ranked = decode(evidence, decoding, max(count, STANDARD_COUNT))
         spans = self.timeline.to_seconds(ranked.spans)
-        # A recording's last frame may be a few samples, which no moment can consist of.
-        if not all(lasting := [start < end for start, end in spans]):
+        # A last frame of a few samples is no moment, unless it is all that there is.
+        lasting = [start < end for start, end in spans]
+        if any(lasting) and not all(lasting):
             ranked = Ranked(ranked.spans[lasting], ranked.scores[lasting])
             spans = list(compress(spans, lasting))
         return Candidates(spans, ranked.scores, cues(evidence, ranked, self.sentence))
