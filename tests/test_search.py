@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -192,6 +193,17 @@ def test_a_last_frame_of_a_few_samples_is_no_moment(model):
         noise(1 + 2 / RATE), "a click", min_confidence=0, sample_rate=RATE, top_k=99
     )
     assert moments and all(moment.start < moment.end for moment in moments)
+
+
+def test_the_best_over_files_are_the_surest_of_all(model, dog):
+    bark, rng = read_mono(dog, RATE)[7 * RATE : 15 * RATE], np.random.default_rng(0)
+    barks = np.concatenate([bark + noise(8, n, rng.uniform(0, 0.1)) for n in range(16)])
+    recordings = [model.encode(samples, sample_rate=RATE) for samples in (barks, noise(1))]
+    recordings[1] = replace(recordings[1], name="other")
+    every = sorted(m.confidence for m in model.search(recordings, "a dog", top_k=None))
+    assert len(every) > 10
+    found = [m.confidence for m in model.search(recordings, "a dog")]
+    assert found == pytest.approx(every[::-1][:10], abs=1e-3)
 
 
 def test_the_sample_holds_a_siren(amr, model, tmp_path):

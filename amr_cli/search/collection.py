@@ -29,8 +29,7 @@ class Search:
     top_k: int | None
     min_confidence: float
     near_misses: bool = True
-    """Whether to find what is left out: the best span where none is confident, and how many
-    confident ones lie past `top_k`."""
+    """Whether to find the best span where none is confident."""
 
     def run(self, recordings: Iterable[Recording], paths: Mapping[str, Source]) -> Results:
         """`paths` says where a recording of each name can be read again."""
@@ -64,9 +63,12 @@ class Search:
 
         found = moments(self.top_k)
         kept = confident(found, self.min_confidence)
-        if self.near_misses and self.top_k is not None and self._count_confident(found):
+        if self.top_k is not None and self._count_confident(found):
             every = moments(None) if results.exhaustive else found
             results.hidden[query] += self._count_confident(every)  # Less those shown, later.
+            if self.min_confidence:
+                # Files are ranked by confidence, and the surest need not be the decoder's first.
+                kept = confident([*found, *every], self.min_confidence)
         if found:
             rivals = [results.near_misses.get(query, found[0]), *found]
             results.near_misses[query] = max(rivals, key=lambda moment: moment.confidence)
