@@ -1,11 +1,19 @@
+import _thread
 import struct
 import subprocess
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain, repeat
+from operator import call
+from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 from conftest import RATE, amr_process, is_the_bark, noise, write_wav
 
 from amr_cli.audio.excerpts import excerpts
+from amr_cli.audio.pipes import Pipe
 from amr_cli.audio.reading import AudioFile, exact_duration, read_mono, rechunk
 
 
@@ -110,3 +118,23 @@ def test_rechunk():
     assert [block.tolist() for block in blocks] == [
         list(range(s, min(s + 5, 23))) for s in range(0, 23, 5)
     ]
+
+
+@pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.parametrize("reads_before", [0, 1, 12])
+def test_ctrl_c_while_ffmpeg_works_is_not_taken_for_the_end(
+    tmp_path, monkeypatch, piped, reads_before
+):
+    path = sparse_wav(tmp_path / "unfinished.wav", RATE, 1, 60, claimed=lambda size: 0)
+    real_open = av.open
+
+    def open_interrupted(file, *arguments, **options):
+        # No Python may run between the signal and the read, just as none does inside FFmpeg.
+        signals = chain(repeat(int, reads_before), [_thread.interrupt_main], repeat(int))
+        sizes = map({None: 4096, 0: 4096}.get, map(call, signals))
+        read = partial(next, map(file.read, sizes))
+        return real_open(SimpleNamespace(read=read), *arguments, **options)
+
+    monkeypatch.setattr(av, "open", open_interrupted)
+    with ExitStack() as resources, pytest.raises(KeyboardInterrupt):
+        exact_duration(Pipe(path, tmp_path / "copy", False, resources) if piped else path)
