@@ -123,6 +123,16 @@ def test_a_deleted_feature_file_is_restored_and_no_other_touched(server, tmp_pat
     assert [path.read_bytes() for path in sorted(folder.iterdir())] == [b"1", b"mine"]
 
 
+def test_what_a_killed_unpacking_left_replaces_nothing(server, tmp_path):
+    server.files["clap.tar.gz"] = archive({"a.npz": b"whole"})
+    folder = tmp_path / "data/features/castella"
+    for place, content in [("clap", b"mine"), (".clap.tar.gz.unpacking/clap", b"wh")]:
+        (folder / place).mkdir(parents=True)
+        (folder / place / "a.npz").write_bytes(content)
+    assert server.download("castella").status == 0
+    assert (folder / "clap/a.npz").read_bytes() == b"mine"
+
+
 def test_sizes_are_stated_and_room_is_checked_first(server, tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)._replace(free=500_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)

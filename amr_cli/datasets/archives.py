@@ -32,6 +32,7 @@ def unpack(archive: Path) -> int:
     folder, staging = archive.parent, archive.with_name(f".{archive.name}.unpacking")
     try:
         with naming(folder):
+            remove(staging)  # A run that was killed may have left half a file.
             names = _stage_missing(archive, staging)
         staged = [name for name in names if (staging / name).exists()]
         for name in staged:

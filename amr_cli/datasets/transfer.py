@@ -11,7 +11,7 @@ from typing import Any, Self
 from huggingface_hub import get_session
 from huggingface_hub.file_download import http_get
 
-from amr_cli.support.errors import AmrError
+from amr_cli.support.errors import AmrError, first_line
 from amr_cli.support.files import naming, write_text
 
 TIMEOUT_SECONDS = 60
@@ -103,5 +103,5 @@ def _explained(url: str) -> Iterator[None]:
     except Exception as error:  # The hub's client raises those of its HTTP library unchanged.
         if isinstance(error, AmrError) or getattr(error, "errno", None):
             raise
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        reason = first_line(error)
         raise AmrError(f"{url}: {reason}; run the same command again to carry on") from error

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from amr_cli.support.errors import AmrError
+from amr_cli.support.errors import AmrError, first_line
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def _explained(source: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The hub's client raises those of its HTTP library unchanged.
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
+        reason = first_line(error)
         raise AmrError(
             f"cannot get {source} from the Hugging Face hub, and it is not cached ({reason}); "
             f"connect once, or {remedy}"

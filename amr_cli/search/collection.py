@@ -29,7 +29,7 @@ class Search:
     top_k: int | None
     min_confidence: float
     near_misses: bool = True
-    """Whether to find the best span where none is confident."""
+    """Whether to note what is not shown: the best span where none is confident, and how many."""
 
     def run(self, recordings: Iterable[Recording], paths: Mapping[str, Source]) -> Results:
         """`paths` says where a recording of each name can be read again."""
@@ -63,7 +63,8 @@ class Search:
 
         found = moments(self.top_k)
         kept = confident(found, self.min_confidence)
-        if self.top_k is not None and self._count_confident(found):
+        looks_further = self.top_k is not None and (self.near_misses or self.min_confidence)
+        if looks_further and self._count_confident(found):
             every = moments(None) if results.exhaustive else found
             results.hidden[query] += self._count_confident(every)  # Less those shown, later.
             if self.min_confidence:

@@ -7,3 +7,8 @@ class AmrError(Exception):
 
 class BadAudio(AmrError):
     """A fault in one recording, which need not stop a search of others."""
+
+
+def first_line(error: Exception) -> str:
+    """Another library's error, as a clause of one of ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
