@@ -7,6 +7,7 @@ which stands in for encoders that share a text-audio space. It writes WORK/short
 WORK/figure2.png, then WORK/long.md, and carries on where it stopped.
 """
 
+import logging
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -187,6 +188,8 @@ def publish(path: Path, *parts: str) -> None:
 
 
 def main(shared: Path, real_audio: Path, work: Path) -> None:
+    # Every run would repeat its doubts about the same sentences.
+    logging.getLogger("amr_cli").setLevel(logging.ERROR)
     study = Study(shared, real_audio, work)
     with ThreadPoolExecutor(cores()) as pool:
         long_budget(study, pool, short_budget(study, pool))

@@ -166,6 +166,7 @@ def test_silence_goes_by_level(model, sounds, query, gain):
         ("perro ladrando", "ask in English"),
         ("Hund bellt", "ask in English"),
         ("собака лает", "ask in English"),
+        ("la porte qui claque dans le couloir", "ask in English"),
     ],
 )
 def test_what_cannot_be_answered_gets_one_line_and_no_hit(amr, model, dog, query, advice):
@@ -177,6 +178,11 @@ def test_what_cannot_be_answered_gets_one_line_and_no_hit(amr, model, dog, query
 @pytest.mark.parametrize("query", ["a man says something", "someone talks loudly", "a dog yaps"])
 def test_plain_wording_gets_no_note(model, query):
     assert model.query(query).notes == ()
+
+
+def test_one_rare_word_is_not_taken_for_another_language(model):
+    (note,) = model.query("someone is using a theodolite on the hill").notes
+    assert "far from every sound" in note and "English" not in note
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from amr_cli.support.arrays import Floats
 FAMILIAR_COSINE = 0.55  # About one in twenty of the held-out wordings of known sounds falls below.
 # The least that is searched for, when none, some or all of a phrase's words are strange.
 NEEDED_COSINES = 0.42, FAMILIAR_COSINE, 0.8
+FOREIGN_SHARE = 0.2  # Of strange words. Fewer are more likely rare English than another language.
 NEVER = -20.0
 """Added to the log-odds of what cannot be answered, so that it is still ranked, but never found."""
 STEADY_SOUNDS = frozenset({"electric hum", "room tone", "static noise", "air hissing"})
@@ -103,7 +104,7 @@ class QueryReader(SentenceParser):
             return Doubt(f'"{phrase}": did you mean "{spelt}"?', answerable)
         if cosine < FAMILIAR_COSINE or not answerable:
             sounds = self.learnt_near(phrase, 3)
-            english = "ask in English, " * bool(strange)
+            english = "ask in English, " * (len(strange) > FOREIGN_SHARE * len(words))
             return Doubt(
                 f'"{phrase}" is far from every sound that this model knows (nearest: '
                 f"{', '.join(sounds)}); {english}try --model clap, or teach it with "
