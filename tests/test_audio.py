@@ -1,4 +1,5 @@
 import _thread
+import signal
 import struct
 import subprocess
 from contextlib import ExitStack
@@ -120,6 +121,15 @@ def test_rechunk():
     ]
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with Ctrl-C ignored, and Python leaves it so."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("piped", [False, True])
 @pytest.mark.parametrize("reads_before", [0, 1, 12])
 def test_ctrl_c_while_ffmpeg_works_is_not_taken_for_the_end(
