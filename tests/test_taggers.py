@@ -86,6 +86,12 @@ def test_a_taggers_own_class_can_be_asked_for(model, tiny_ast, dog):
         blended.search(model.encode(dog), "dog barking")
 
 
+def test_a_sentence_is_not_doubted_for_a_sound_that_the_tagger_answers(model, yamnet):
+    sentence = "a dog barks, then a truck"
+    assert 'not learnt "truck"' in model.query(sentence).notes[0]
+    assert Model(tagger=yamnet).query(sentence).notes == ()
+
+
 def test_a_blend_is_cached_and_reads_a_pipe(amr, model, yamnet, dog, fresh_cache):
     (plain,) = amr("search", dog, "dog barking").lines
     (blended,) = amr("search", dog, "dog barking", "--tagger", yamnet).lines

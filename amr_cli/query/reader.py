@@ -89,13 +89,13 @@ class QueryReader(SentenceParser):
                 f'"{text}": amr finds sounds, not words; transcribe the recording to search those'
             )
             return _doubted(query, dict.fromkeys(range(len(vectors)), Doubt(note, False)))
-        doubts = {row: self._doubt(phrase) for row, phrase in enumerate(sentence.phrases)}
+        doubts = {row: self.doubt(phrase) for row, phrase in enumerate(sentence.phrases)}
         return _doubted(query, {row: doubt for row, doubt in doubts.items() if doubt})
 
     def asks_for_words(self, text: str) -> bool:
         return self._sentences and bool(SPOKEN_WORDS.search(text))
 
-    def _doubt(self, phrase: str) -> Doubt | None:
+    def doubt(self, phrase: str) -> Doubt | None:
         nearest, cosine = self.nearest(phrase)
         words = words_of(phrase)
         strange = [word for word in words if self._is_strange(word)]
@@ -113,8 +113,8 @@ class QueryReader(SentenceParser):
             )
         if self._known and nearest not in self._manifest.sounds:
             return Doubt(
-                f'this model has not learnt "{nearest}", so its answer is a guess; '
-                "add --tagger, or teach it with `amr train --init MODEL --clips DIR`",
+                f'this model has not learnt "{nearest}", so its answer is a guess; use a '
+                "--tagger that knows it, or teach it with `amr train --init MODEL --clips DIR`",
                 True,
             )
         return None

@@ -27,12 +27,18 @@ class TaggedReader:
     def read(self, text: str) -> Query:
         query, phrases = self.reader.read(text), self.reader.parse(text).phrases
         blends = [self._blend(phrase) for phrase in phrases]
+        # The model's doubts matter only for the phrases that it has a say in.
+        own = [
+            phrase
+            for phrase, blend in zip(phrases, blends, strict=True)
+            if blend is None or blend.share < 1
+        ]
+        settled = blends and all(blends) and not self.reader.asks_for_words(text)
+        if query.answerable or (settled and not own):
+            notes = (doubt.note for doubt in map(self.reader.doubt, own) if doubt)
+            query = replace(query, notes=tuple(dict.fromkeys(notes)), answerable=True)
         if query.rule is None:
             blends *= len(query.vectors)
-        # What the model doubts, a tagger that has an opinion of it need not.
-        settled = blends and all(blends) and not self.reader.asks_for_words(text)
-        if settled and all(blend and blend.share == 1 for blend in blends):
-            query = replace(query, notes=(), answerable=True)
         return replace(query, blends=tuple(blends)) if settled or query.answerable else query
 
     def _blend(self, phrase: str) -> Blend | None:
