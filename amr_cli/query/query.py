@@ -1,6 +1,6 @@
 """A query, and the limits on the text that one is made from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,13 +39,18 @@ class Query:
     """How a sentence joins its phrases. Without one, a frame must match them all."""
     blends: tuple[Blend | None, ...] = field(default=(), repr=False)
     """For each phrase, if there is a tagger."""
-    notes: tuple[str, ...] = ()
-    """What the user should know of how it was read."""
+    phrase_notes: Mapping[int, str] = field(default_factory=dict)
+    """By row of `vectors`, for the phrases that are in doubt."""
     answerable: bool = True
     events: tuple[int, ...] = ()
     """The phrases that cannot be heard in featureless audio."""
     by_example: bool = False
     """Whether it came from examples alone, which have a calibration of their own."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know of how it was read."""
+        return tuple(dict.fromkeys(self.phrase_notes.values()))
 
 
 def check_queries(texts: Sequence[str]) -> None:

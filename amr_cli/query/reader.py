@@ -89,13 +89,13 @@ class QueryReader(SentenceParser):
                 f'"{text}": amr finds sounds, not words; transcribe the recording to search those'
             )
             return _doubted(query, dict.fromkeys(range(len(vectors)), Doubt(note, False)))
-        doubts = {row: self.doubt(phrase) for row, phrase in enumerate(sentence.phrases)}
+        doubts = {row: self._doubt(phrase) for row, phrase in enumerate(sentence.phrases)}
         return _doubted(query, {row: doubt for row, doubt in doubts.items() if doubt})
 
     def asks_for_words(self, text: str) -> bool:
         return self._sentences and bool(SPOKEN_WORDS.search(text))
 
-    def doubt(self, phrase: str) -> Doubt | None:
+    def _doubt(self, phrase: str) -> Doubt | None:
         nearest, cosine = self.nearest(phrase)
         words = words_of(phrase)
         strange = [word for word in words if self._is_strange(word)]
@@ -143,6 +143,6 @@ def _doubted(query: Query, doubts: dict[int, Doubt]) -> Query:
         return query
     vectors = query.vectors.copy()
     vectors[[row for row, doubt in doubts.items() if not doubt.answerable], -1] += NEVER
-    notes = tuple(dict.fromkeys(doubt.note for doubt in doubts.values()))
+    notes = {row: doubt.note for row, doubt in doubts.items()}
     answerable = all(doubt.answerable for doubt in doubts.values())
-    return replace(query, vectors=vectors, notes=notes, answerable=answerable)
+    return replace(query, vectors=vectors, phrase_notes=notes, answerable=answerable)

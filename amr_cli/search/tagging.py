@@ -28,15 +28,11 @@ class TaggedReader:
         query, phrases = self.reader.read(text), self.reader.parse(text).phrases
         blends = [self._blend(phrase) for phrase in phrases]
         # The model's doubts matter only for the phrases that it has a say in.
-        own = [
-            phrase
-            for phrase, blend in zip(phrases, blends, strict=True)
-            if blend is None or blend.share < 1
-        ]
+        own = {row for row, blend in enumerate(blends) if blend is None or blend.share < 1}
         settled = blends and all(blends) and not self.reader.asks_for_words(text)
         if query.answerable or (settled and not own):
-            notes = (doubt.note for doubt in map(self.reader.doubt, own) if doubt)
-            query = replace(query, notes=tuple(dict.fromkeys(notes)), answerable=True)
+            notes = {row: note for row, note in query.phrase_notes.items() if row in own}
+            query = replace(query, phrase_notes=notes, answerable=True)
         if query.rule is None:
             blends *= len(query.vectors)
         return replace(query, blends=tuple(blends)) if settled or query.answerable else query
