@@ -25,10 +25,13 @@ from common import amr, command, hardware, markdown, measure, settings
 from amr_cli import Index, Model
 from amr_cli.features.extraction import Selection
 from amr_cli.features.recording import Embedded, Recording
-from amr_cli.index.catalogue import Entry
 from amr_cli.index.folder import CATALOGUE, writing
+from amr_cli.index.places import Place, Stamp
+from amr_cli.index.schema import Entry
 from amr_cli.index.temporary import store_whole
+from amr_cli.review.marks_file import MarksFile
 from amr_cli.review.session import Session
+from amr_cli.search.examples import Request
 from amr_cli.support.files import digest, fingerprint, remove
 from amr_cli.support.timeline import Timeline
 
@@ -81,7 +84,7 @@ def agreement(audio: Path, index: Path) -> str:
 
 def repeated(source: Path, seconds: int) -> Iterator[Recording]:
     """The index's recordings in pieces, without end, and never the same twice."""
-    rng, files = np.random.default_rng(0), Index(source).files().values()
+    rng, files = np.random.default_rng(0), Index(source).contents().files.values()
     for hour in cycle([file.read(0, file.blocks) for file in files]):
         for start in range(0, 3600 - seconds + 1, seconds):
             piece = hour.part(start, start + seconds)
@@ -93,20 +96,26 @@ def repeated(source: Path, seconds: int) -> Iterator[Recording]:
             yield replace(piece, timeline=timeline, embedded=Embedded(*noisy))
 
 
+def made_up_entry(index: Path, number: int) -> Entry:
+    place = Place.of(index.parent / f"{number}.wav", index, Stamp(0, 0, 0, 0), f"{number:010}")
+    return Entry([place], None, RATE)
+
+
 def write_index(path: Path, source: Path, files: int, seconds: int) -> None:
     with writing(path, None, None, None) as folder:
         for number, recording in enumerate(islice(repeated(source, seconds), files)):
-            store_whole(folder.catalogue, Entry(0, f"{number}.wav", "", "", None, RATE), recording)
+            store_whole(folder.catalogue, made_up_entry(path, number), recording)
 
 
 def tenfold(source: Path, path: Path) -> None:
     shutil.copytree(source, path)
+    with writing(path, None, None, None) as folder, folder.catalogue.transaction():
+        for number in range(100, 1000):
+            folder.catalogue.save(replace(made_up_entry(path, number), seconds=3600, complete=True))
     with closing(sqlite3.connect(path / CATALOGUE)) as database:
         for shift in range(100, 1000, 100):
             database.executescript(f"""
                 PRAGMA synchronous = OFF;
-                INSERT INTO files SELECT id + {shift}, '{shift}-' || path, stamp, sha256, began,
-                    sample_rate, seconds, warnings, state FROM files WHERE id <= 100;
                 INSERT INTO parts SELECT file + {shift}, first_block, crc, coarse
                     FROM parts WHERE file <= 100;
                 INSERT INTO blocks SELECT file + {shift}, number, data
@@ -134,12 +143,15 @@ def cached_hundred(hours: list[Path], folder: Path) -> None:
 def reranking(index: Path, marks: Path) -> float:
     """The median seconds from a mark in `amr review` to its next hits, over ten marks."""
     remove(marks)
-    session, text, seconds = Session(Index(index), marks, None), TIMED[0], []
+    opened, text, seconds = Index(index), TIMED[0], []
+    session = Session(opened, opened.contents(), MarksFile(marks), Request(text, text, []))
     for number in range(11):
         began = time.perf_counter()
-        hit = session.hits(text, session.query(text), "best")[0]
+        marked = session.marks(text)
+        hit = session.hits(session.query(text, marked), marked, "best")[0]
         seconds.append(time.perf_counter() - began)
-        session.mark(text, session.ids[hit.file], hit.start, hit.end, right=number % 3 > 0)
+        file = session.files[session.ids[hit.file]]
+        session.mark(text, file, hit.start, hit.end, right=number % 3 > 0)
     return float(np.median(seconds[1:]))
 
 

@@ -1,7 +1,6 @@
 """Searching by example, and the file of marks."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +10,9 @@ from amr_cli import AmrError
 from amr_cli.audio.reading import read_mono
 from amr_cli.query.examples import Example, ExampleFitter
 from amr_cli.query.query import Query
-from amr_cli.search.marks import Mark, read_marks, write_marks
+from amr_cli.search.marks import recording_id
 from amr_cli.support.arrays import unit_rows
+from amr_cli.support.files import checksum
 
 WARBLES, BARK = (6, 41), 22
 
@@ -100,13 +100,13 @@ def test_wrong_uses(amr, model, folder):
 
 
 def test_marks_search_new_recordings(amr, model, folder):
-    night = folder / "night.wav"
-    marks = [
-        Mark(night, 22, 27, True, "a dog"),
-        Mark(night, 6, 8, False, "a dog"),
-        Mark(night, 6, 8, True, "an odd bird"),
-    ]
-    write_marks(folder / "kept" / "marks.csv", marks)
+    (folder / "kept").mkdir()
+    (folder / "kept" / "marks.csv").write_text(
+        "Verdict;File;Start;End;Query\n"
+        "TRUE;../night.wav;22,0;27;a dog\n"
+        " Wrong ;../night.wav;6;8;a dog\n"
+        "right;../night.wav;6;8;an odd bird\n"
+    )
     lines = amr("search", "dog.wav", "--like", "kept/marks.csv").lines
     assert is_the_bark(lines[0]) and lines[0]["query"] == "a dog"
     lines = amr("search", "clip.wav", "an odd bird", "--like", "kept/marks.csv").lines
@@ -114,30 +114,12 @@ def test_marks_search_new_recordings(amr, model, folder):
     assert amr("search", "dog.wav", "rain", "--like=kept/marks.csv").is_one_error("no marks for")
 
 
-def test_marks_come_back_as_written(tmp_path):
-    marks = [
-        Mark(tmp_path / "=1+1, é.wav", 1.5, 2.25, True, '@x "y"', {"note": "-3"}),
-        Mark(tmp_path.parent / "b.wav", 0, 1, None),
-    ]
-    write_marks(tmp_path / "a.csv", marks)
-    assert "'=1+1" in (tmp_path / "a.csv").read_text()
-    read = read_marks(tmp_path / "a.csv")
-    assert read == marks and read[0].others == {"note": "-3"}
-
-
-def test_marks_as_a_spreadsheet_saves_them(tmp_path):
-    path = tmp_path / "a.csv"
-    path.write_bytes(
-        b"Verdict;File;Start;End\r\nTRUE;a.wav;1,5;2\r\n Wrong ;a.wav;3;4,25\r\n;;;\r\n"
-    )
-    assert read_marks(path) == [
-        Mark(tmp_path / "a.wav", 1.5, 2, True),
-        Mark(tmp_path / "a.wav", 3, 4.25, False),
-    ]
-    for row, words in [("a,1,2,maybe,1", "right or wrong"), ("a,1,2,right,2", "newer amr")]:
-        path.write_text(f"file,start,end,verdict,format\n{row}\n")
-        with pytest.raises(AmrError, match=f"a.csv:2.*{words}"):
-            read_marks(Path(path))
+def test_marks_of_a_file_that_has_changed_are_refused(amr, model, folder):
+    own = recording_id(checksum(folder / "night.wav"))
+    (folder / "m.csv").write_text(f"file,start,end,verdict,recording\nnight.wav,6,8,right,{own}\n")
+    assert are_the_warbles(amr("search", "night.wav", "--like=m.csv").lines)
+    shutil.copy("dog.wav", "night.wav")
+    assert amr("search", "clip.wav", "--like=m.csv").is_one_error("changed since it was marked")
 
 
 def test_an_example_that_is_already_right_changes_nothing():

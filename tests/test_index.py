@@ -74,7 +74,8 @@ def same(found, expected):
 
 def stored(index):
     with closing(sqlite3.connect(index / "catalogue.sqlite")) as database:
-        query = "SELECT path, number, data FROM blocks JOIN files ON file = id ORDER BY 1, 2"
+        query = "SELECT json_extract(record, '$.places[0].relative'), number, data "
+        query += "FROM blocks JOIN recordings ON file = id ORDER BY 1, 2"
         return database.execute(query).fetchall()
 
 
@@ -150,7 +151,7 @@ def test_new_changed_moved_and_gone(amr, copy, dog):
     (copy / "sounds" / "bad.wav").write_text("no audio")
     outcome = amr(*again)
     assert outcome.status == 2 and "bad.wav" in outcome.err
-    assert all(f"1 {change}" in outcome.err for change in ("new", "changed", "moved"))
+    assert all(f"1 {change}" in outcome.err for change in ("copied", "changed", "moved"))
 
     os.remove("sounds/dog.wav")
     assert "dog.wav: has gone" in amr(*again).err
@@ -234,7 +235,7 @@ def test_a_full_disk(amr, archive, copy, dog):
         size = os.path.getsize("index/catalogue.sqlite")
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
-    shutil.copy(dog, "sounds/more.wav")
+    write_wav(copy / "sounds" / "more.wav", read_mono(dog, RATE)[::-1])
     line = command("index", "sounds", "--out", "index")
     done = subprocess.run(line, preexec_fn=limit, capture_output=True, text=True)
     (message,) = done.stderr.splitlines()
@@ -246,10 +247,12 @@ def test_a_full_disk(amr, archive, copy, dog):
 @pytest.mark.parametrize(
     ("harm", "words"),
     [
-        ("PRAGMA user_version = 2", "newer amr"),
+        ("PRAGMA user_version = 3", "newer amr"),
         ("DELETE FROM blocks WHERE number = 1", "damaged"),
         ("UPDATE blocks SET data = CAST(substr(data, 1, 99) || data AS BLOB)", "damaged"),
-        ("DROP TABLE files", "damaged"),
+        ("DROP TABLE recordings", "damaged"),
+        ("DELETE FROM recordings WHERE id = 1", "damaged"),
+        ("UPDATE recordings SET record = replace(record, '05-01', '05-03')", "damaged"),
         (0, "damaged"),
         (100_000, "damaged"),
     ],

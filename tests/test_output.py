@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import unicodedata
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import crowsetta
@@ -15,7 +16,7 @@ import numpy as np
 import pytest
 import soundfile
 import webvtt
-from conftest import RATE, amr_process, noise, write_wav
+from conftest import RATE, amr_process, command, noise, write_wav
 from rich.console import Console
 
 from amr_cli import AmrError, Moment
@@ -239,3 +240,27 @@ def test_moments_past_top_k_are_counted(amr, model, dog, tmp_path):
         (line,) = amr(*search, "-k", count).err.splitlines()
         assert f" {len(every.lines) - count} more confident" in line and "--all" in line
     assert amr(*search, "-k", 20).err == ""
+
+
+def test_a_csv_file_has_a_byte_order_mark_and_a_pipe_has_none(amr, model, dog, tmp_path):
+    search = "search", dog, "dog barking", "--format=csv"
+    amr(*search, "-o", tmp_path / "named.csv")
+    with (tmp_path / "redirected.csv").open("w") as file:
+        subprocess.check_call(command(*search), stdout=file)
+    piped = amr_process(*search).out
+    assert piped.startswith("file,query,")
+    assert {path.read_text() for path in tmp_path.iterdir()} == {f"\ufeff{piped}"}
+
+
+def test_the_numbers_on_an_hours_timeline_do_not_overprint(browser, tmp_path):
+    timeline = Timeline(5, 3600)
+    file = SearchedFile("a", write_wav(tmp_path / "a.wav", noise(1)), timeline)
+    moments = [Moment("a", "q", n + 1, 900 + 20 * n, 903 + 20 * n, 1, 1) for n in range(30)]
+    write_page(
+        Results(["q"], {"a": file}, moments, {("a", "q"): np.ones(9)}), tmp_path / "p.html", 0
+    )
+    browser.get((tmp_path / "p.html").as_uri())
+    boxes = [number.rect for number in browser.find_elements("css selector", "figure b")]
+    assert len(boxes) >= 10
+    for one, other in combinations(sorted(boxes, key=lambda box: box["x"]), 2):
+        assert one["y"] != other["y"] or one["x"] + one["width"] <= other["x"]

@@ -10,13 +10,15 @@ import sys
 import tarfile
 import time
 
+import numpy as np
 import pytest
 import typer
-from conftest import ROOT, amr_process, command, is_the_bark, need, noise, warble, write_wav
+from conftest import RATE, ROOT, amr_process, command, is_the_bark, need, noise, warble, write_wav
 
+from amr_cli.audio.reading import read_mono
 from amr_cli.commands.main import app
 
-RELEASE = "34b6078"
+FORMAT_1, LAST_RELEASE = "34b6078", "009b06e"
 SHORT = ["--set=mixtures.hours=0.05", "--set=mixtures.validation_hours=0.02"]
 TINY_RECIPE = """
 mixtures = { hours = 0.05, validation_hours = 0.02, seconds = 20 }
@@ -40,11 +42,19 @@ class Release:
         return amr_process(*arguments, AMR_CACHE_DIR=str(self.cache))
 
 
+@pytest.fixture(scope="module", params=[FORMAT_1])
+def release(request, tmp_path_factory):
+    return check_out(request.param, tmp_path_factory.mktemp("release"))
+
+
 @pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    need(archive.returncode == 0, f"commit {RELEASE} in the git history")
-    folder = tmp_path_factory.mktemp("release")
+def last_release(tmp_path_factory):
+    return check_out(LAST_RELEASE, tmp_path_factory.mktemp("release"))
+
+
+def check_out(commit, folder):
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
+    need(archive.returncode == 0, f"commit {commit} in the git history")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
         tar.extractall(folder, filter="data")
     for take in range(4):
@@ -124,3 +134,34 @@ def test_an_interrupted_run_resumes(release, tmp_path):
         return [record["losses"] for record in records if "losses" in record][-1]
 
     assert last_losses(run) == pytest.approx(last_losses(finished), rel=0.02)
+
+
+def test_an_index_and_its_marks_open_whole(amr, model, last_release, dog, tmp_path):
+    sounds, index, marks = tmp_path / "sounds", tmp_path / "index", tmp_path / "marks.csv"
+    samples = read_mono(dog, RATE)
+    for shift, name in enumerate(["20240501_053000.wav", "gone.wav", os.fsdecode(b"caf\xe9.wav")]):
+        write_wav(tmp_path / "a.wav", np.roll(samples, shift * RATE), subtype="PCM_16")
+        sounds.mkdir(exist_ok=True)
+        (tmp_path / "a.wav").rename(sounds / name)
+    last_release.amr("index", sounds, "--out", index)
+    (sounds / "gone.wav").unlink()
+    last_release.amr("index", sounds, "--out", index)
+    script = "import sys; from pathlib import Path; from amr_cli.search.marks import *\n"
+    script += "table, audio = map(Path, sys.argv[1:])\n"
+    script += "write_marks(table, [Mark(audio, 9, 14, True, query) for query in ('', 'a dog')])"
+    subprocess.check_call(
+        [sys.executable, "-c", script, marks, sounds / "gone.wav"], **last_release.where
+    )
+    searches = [("dog barking", "--clock"), ("a dog", "--like", marks)]
+    searches = [("search", "--index", index, *asked) for asked in searches]
+    before = [list(map(json.loads, last_release.amr(*asked).splitlines())) for asked in searches]
+    assert len(before[0]) == 3
+    shutil.copytree(sounds, tmp_path / "backup")
+    last_release.amr("index", tmp_path / "backup", "--out", index)
+
+    stored = (index / "catalogue.sqlite").read_bytes()
+    assert [amr(*asked).lines for asked in searches] == before
+    assert (index / "catalogue.sqlite").read_bytes() == stored
+    assert "(2 unchanged)" in amr("index", sounds, "--out", index).err
+    assert [amr(*asked).lines for asked in searches] == before
+    assert len(amr("search", "--index", index, "--like", marks).lines) == 6

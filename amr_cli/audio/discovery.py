@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from amr_cli.audio.clip_tags import is_clip
 from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,19 @@ class Listing:
     """What may hold a recording but cannot be read, a line each."""
     passed_over: Counter[str] = field(default_factory=Counter)
     """By extension, or by what it is."""
+    walked: set[Path] = field(default_factory=set)
+    """Those of `files` that were found in a folder, and not named."""
+
+    def drop_clips(self, named_too: bool, beside_recordings: bool = False) -> None:
+        """amr's own clips repeat their recordings, so they are searched only by themselves."""
+        if len(self.files) + beside_recordings < 2:
+            return
+        clips = {
+            path for path in self.files if (named_too or path in self.walked) and is_clip(path)
+        }
+        if clips and (beside_recordings or not all(map(is_clip, self.files))):
+            self.files = [path for path in self.files if path not in clips]
+            log.info("skipped %d clips that amr cut; to search them, give only clips", len(clips))
 
     def close(self, failed: Iterable[str] = ()) -> None:
         """Say how much was passed over. `failed` names the files that gave no audio."""
@@ -46,7 +60,9 @@ def survey(paths: Iterable[Path]) -> Listing:
     """Files as they are, and folders as their recordings, each once. Faults are logged."""
     listing = Listing()
     files: dict[str, Path] = {}
+    named = set()
     for path in paths:
+        named.add(path)
         found = _Walk(path, EXTENSIONS).listing if os.path.isdir(path) else Listing([path])
         if not found.files and not found.faults:
             others = ", ".join(kind for kind, _ in found.passed_over.most_common(MOST_KINDS))
@@ -58,6 +74,7 @@ def survey(paths: Iterable[Path]) -> Listing:
         for file in found.files:
             files.setdefault(os.path.realpath(file), file)
     listing.files = list(files.values())
+    listing.walked = set(listing.files) - named
     last = listing.faults.pop() if listing.faults and not files else None
     for fault in listing.faults:
         log.error("%s", fault)

@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from amr_cli.audio.discovery import expand
+from amr_cli.audio.discovery import survey
 from amr_cli.audio.pipes import Pipe, Source, is_pipe
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
@@ -35,7 +35,9 @@ def as_files(
     A pipe that has to be `read_twice` keeps a copy of what it has given.
     """
     paths = [Path(item) for item in inputs if isinstance(item, str | os.PathLike)]
-    files: dict[str, Source] = {str(path): path for path in expand(paths)}
+    listing = survey(paths)
+    listing.drop_clips(named_too=False)
+    files: dict[str, Source] = {str(path): path for path in listing.files}
     others = [item for item in inputs if not isinstance(item, str | os.PathLike)]
     pipes = [name for name in files if is_pipe(Path(name))]
     if sample_rate is not None and not any(isinstance(item, np.ndarray) for item in others):

@@ -1,13 +1,13 @@
 """When a recording began, if its name or its metadata says. Nothing is guessed."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from amr_cli.audio.wav_header import wav_chunks
+from amr_cli.audio.clip_tags import is_clip
+from amr_cli.audio.wav_header import metadata_chunks
 
 # A Song Meter that is synchronised by GPS writes $ between the two.
 IN_NAME = re.compile(
@@ -21,16 +21,22 @@ TRIGGERED = re.compile(r"\d{8}_\d{6}T$")
 GUANO_TIMESTAMP = re.compile(rb"^\s*Timestamp\s*:\s*(\d{4}-\d\d-\d\d[T ][-+:.\dZ]{5,})", re.M)
 BWF_ORIGINATION = slice(320, 338)
 BWF_FIELDS = re.compile(rb"(\d{4})\D(\d\d)\D(\d\d)(\d\d)\D(\d\d)\D(\d\d)")
-LONGEST_METADATA = 1 << 16
 
 
 def start_time(path: Path) -> datetime | None:
     """It has a time zone only if one is stated."""
     if TRIGGERED.search(path.stem):
         return None
+    if is_clip(path):  # Its name holds the time of the recording that it was cut from.
+        return next(_in_metadata(path), None)
     # Of two times in a name, the later is the recording's end, or when it was copied.
     named = min(_in_name(path.stem), key=lambda time: time.replace(tzinfo=None), default=None)
     return named or next(_in_metadata(path), None)
+
+
+def may_be_same_time(one: datetime | None, other: datetime | None) -> bool:
+    """A copy may have lost its time along with its name."""
+    return one is None or other is None or one == other
 
 
 def _in_name(stem: str) -> Iterator[datetime]:
@@ -43,14 +49,7 @@ def _in_name(stem: str) -> Iterator[datetime]:
 
 
 def _in_metadata(path: Path) -> Iterator[datetime]:
-    if not os.path.isfile(path):
-        return
-    with path.open("rb") as file:
-        chunks = {
-            name: file.read(min(size, LONGEST_METADATA))
-            for name, size in wav_chunks(file)
-            if name in (b"guan", b"bext")
-        }
+    chunks = metadata_chunks(path)
     if guano := GUANO_TIMESTAMP.search(chunks.get(b"guan", b"")):
         with suppress(ValueError):
             yield datetime.fromisoformat(guano[1].decode())

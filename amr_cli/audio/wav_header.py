@@ -1,6 +1,7 @@
 """What a WAV header claims about its length, which recorders often get wrong."""
 
 import io
+import os
 import re
 import struct
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from typing import BinaryIO
 UNKNOWN_SIZE = 0xFFFFFFFF
 SIZE_BYTES = 4
 FOLLOWING_BYTES = 4096
+LONGEST_METADATA = 1 << 16
 
 Warn = Callable[[str], None]
 
@@ -59,6 +61,18 @@ def wav_chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
         following = file.tell() + claimed + claimed % 2
         yield name, claimed
         file.seek(following)
+
+
+def metadata_chunks(path: Path) -> dict[bytes, bytes]:
+    """A WAV's GUANO and BWF chunks, by name. Any other file has none."""
+    if not os.path.isfile(path):
+        return {}
+    with path.open("rb") as file:
+        return {
+            name: file.read(min(size, LONGEST_METADATA))
+            for name, size in wav_chunks(file)
+            if name in (b"guan", b"bext")
+        }
 
 
 def _claimed_size(file: BinaryIO) -> int | None:

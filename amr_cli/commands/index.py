@@ -13,7 +13,7 @@ from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
 from amr_cli.commands.searching import ModelChoice
 from amr_cli.features.extraction import Selection
-from amr_cli.index.folder import writing
+from amr_cli.index.folder import IndexFolder, writing
 from amr_cli.index.workers import workers
 from amr_cli.support.errors import AmrError
 from amr_cli.support.timeline import clock
@@ -22,10 +22,16 @@ log = logging.getLogger(__name__)
 
 
 def index(
-    paths: Annotated[list[Path], Argument(metavar="AUDIO...", help="Files or folders.")],
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="AUDIO...", help="Files or folders.")
+    ] = None,
     out: Annotated[
         Path | None, Option(help="The folder of a lasting index. Without it, the cache is filled.")
     ] = None,
+    prune: Annotated[
+        bool,
+        Option("--prune", help="With --out: forget recordings that have gone or been replaced."),
+    ] = False,
     cluster: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="With --out: a Dask scheduler, or its .json file."),
@@ -44,40 +50,52 @@ def index(
     match = re.fullmatch(r"(\d+)/(\d+)", shard)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise AmrError(f"--shard {shard}: write I/N with I from 1 to N, as in 3/8")
+    if prune and not out:
+        raise AmrError("--prune needs the index; add --out DIR")
+    if not paths and not prune:
+        raise AmrError("give the recordings to index: amr index AUDIO... --out DIR")
+    if not paths and out:
+        IndexFolder(out).close()  # So that a mistyped name makes no new index.
+    paths = paths or []
     if Path("-") in paths:
         raise AmrError("standard input cannot be indexed; save it to a file")
     if cluster and not out:
         raise AmrError("--cluster builds a lasting index; add --out DIR")
     listing = survey(paths)
-    # By a hash of the path, so that jobs agree even if files arrive between their starts.
-    files = [
-        path
-        for path in listing.files
-        if zlib.crc32(os.fsencode(os.path.realpath(path))) % int(match[2]) == int(match[1]) - 1
-    ]
     choice = ModelChoice(model_name, tagger, device, engine)
     heard = Selection(channel=channel, track=track)
-    failed = _build(files, out, cluster, choice, heard) if out else _cache(files, choice, heard)
+
+    def own_share() -> list[Path]:
+        # By a hash of the path, so that jobs agree even if files arrive between their starts.
+        hashes = {path: zlib.crc32(os.fsencode(os.path.realpath(path))) for path in listing.files}
+        return [path for path in hashes if hashes[path] % int(match[2]) == int(match[1]) - 1]
+
+    if out is None:
+        failed = _cache(own_share(), choice, heard)
+    else:
+        from amr_cli.index.building import Builder
+
+        choice.refuse_tagger()
+        with workers(cluster) as pool, writing(out, choice.name, channel, track) as folder:
+            builder = Builder(folder, device, engine)
+            inventory = builder.inventory
+            listing.drop_clips(named_too=True, beside_recordings=inventory.holds_recordings())
+            changes = builder.update(own_share(), pool)
+            failed = changes.failed
+            # A folder that could not be read may be a disk that is not connected.
+            if prune and (listing.faults or not all(map(os.path.exists, paths))):
+                log.warning("nothing was pruned, since some of AUDIO could not be read")
+            elif prune:
+                inventory.prune(paths)
+            inventory.report_lost()
+        lengths = [entry.seconds or 0 for entry in inventory.searched()]
+        counts = ", ".join(f"{count} {change}" for change, count in (+changes.counts).items())
+        log.info(
+            "%s holds %d recordings, %s of audio (%s)",
+            *(out, len(lengths), clock(sum(lengths), 0), counts or "none new"),
+        )
     listing.close(failed)
     raise Exit(2 if failed or listing.faults else 0)
-
-
-def _build(
-    files: list[Path], out: Path, cluster: str | None, choice: ModelChoice, heard: Selection
-) -> list[str]:
-    """Returns the files that failed, as `_cache` does."""
-    from amr_cli.index.building import Builder
-
-    choice.refuse_tagger()
-    with workers(cluster) as pool, writing(out, choice.name, heard.channel, heard.track) as folder:
-        changes = Builder(folder, choice.device, choice.engine).update(files, pool)
-        lengths = [entry.seconds or 0 for entry in folder.catalogue.entries() if entry.searchable]
-    counts = ", ".join(f"{count} {change}" for change, count in (+changes.counts).items())
-    log.info(
-        "%s holds %d files, %s of audio (%s)",
-        *(out, len(lengths), clock(sum(lengths), 0), counts or "none new"),
-    )
-    return changes.failed
 
 
 def _cache(paths: list[Path], choice: ModelChoice, heard: Selection) -> list[str]:

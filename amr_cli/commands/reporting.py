@@ -20,6 +20,8 @@ from amr_cli.search.counts import Period, count
 from amr_cli.search.results import Results
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import write_text
+from amr_cli.support.streams import stdout_is_a_new_file
+from amr_cli.support.tables import BYTE_ORDER_MARK
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +90,8 @@ class Outputs:
             return show(results, Console(), self.by_sound)
         else:
             text = render(results, form, self.by_sound)
+        if form == "csv" and (self.path or stdout_is_a_new_file()):
+            text = BYTE_ORDER_MARK + text
         if self.path:
             return write_text(self.path, text)
         sys.stdout.buffer.write(text.encode(errors="backslashreplace"))

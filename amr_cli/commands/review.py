@@ -1,8 +1,6 @@
 """`amr review`."""
 
 import logging
-import threading
-import webbrowser
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,8 +12,8 @@ from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
 from amr_cli.commands.searching import ModelChoice, open_index, require_one_source, split_arguments
 from amr_cli.features.extraction import Selection
-from amr_cli.search.examples import gather
-from amr_cli.search.marks import read_marks
+from amr_cli.search.examples import Request, gather
+from amr_cli.search.marks import read_sheet, text_of
 from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
@@ -42,6 +40,8 @@ def review(
 ) -> None:
     """Mark hits right or wrong on a local page, and have the rest ranked again."""
     from amr_cli.index.temporary import index_of
+    from amr_cli.review.launch import exit_on_signals, open_browser
+    from amr_cli.review.marks_file import MarksFile
     from amr_cli.review.server import Api, listen, serve
     from amr_cli.review.session import Session
 
@@ -49,26 +49,33 @@ def review(
     require_one_source(paths, folder)
     if marks.suffix.lower() != ".csv":
         raise AmrError(f"--marks {marks}: its name must end in .csv")
-    earlier = read_marks(marks) if marks.exists() else []
+    earlier = read_sheet(marks).marks if marks.exists() else []
     choice = ModelChoice(model_name, None, device, engine, not no_cache)
     heard = Selection(channel=channel, track=track)
-    with ExitStack() as stack:
+    with exit_on_signals(), ExitStack() as stack:
         listener = stack.enter_context(listen(port))
+        scratch = Path(stack.enter_context(TemporaryDirectory()))
         if not folder:
-            listing, folder = survey(paths), Path(stack.enter_context(TemporaryDirectory()))
+            listing, folder = survey(paths), scratch / "index"
+            listing.drop_clips(named_too=False)
             listing.close(index_of(listing.files, choice.load(), heard, folder))
         index = open_index(folder, heard, choice)
-        examples = (
-            gather(texts, like or (), unlike or (), index.encode)[0] if like or unlike else None
-        )
-        # A session goes on with the query that it was last at.
-        last = [mark.query for mark in earlier[-1:]]
-        first = (examples.text or "") if examples else next(iter(texts or last), "")
+        contents = index.contents()
+        for warning in contents.stale_warnings():
+            log.warning("%s", warning)
+        if like or unlike:
+            opening = gather(texts, like or (), unlike or (), index.example_source(contents))[0]
+        else:
+            # A review goes on with the query that it was last at.
+            first = texts[0] if texts else earlier[-1].query if earlier else ""
+            opening = Request("like the marks", text_of(first) or None, [], first)
+        marks_file = MarksFile(marks)
+        stack.callback(marks_file.read)  # Restores what a spreadsheet has just overwritten.
 
         def announce(address: str) -> None:
             print(address, flush=True)
             log.info("open that address; marks are saved in %s, and Ctrl-C ends it", marks)
             if not no_browser:
-                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+                open_browser(address, scratch)
 
-        serve(Api(Session(index, marks, examples), first), listener, announce)
+        serve(Api(Session(index, contents, marks_file, opening)), listener, announce)

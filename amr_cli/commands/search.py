@@ -66,7 +66,7 @@ def search(
     selection = options.selection(start, end, channel, track)
     choice = ModelChoice(model_name, tagger, device, engine, not no_cache, encoder)
     run = prepare(paths, index, selection, outputs, choice)
-    queries = run.model.with_examples(texts, like or (), unlike or (), run.encode)
+    queries = run.model.with_examples(texts, like or (), unlike or (), run.example_source())
     most = None if every or count_by else top_k
     job = run.model.plan(queries, top_k=most, min_confidence=min_confidence, decoder=decoder)
     raise Exit(run.carry_out(job, "searching", _explain))

@@ -21,6 +21,8 @@ from amr_cli.index.index import Index
 from amr_cli.output.formats import FOR_ONE_FILE
 from amr_cli.query.query import check_queries
 from amr_cli.search.collection import Search
+from amr_cli.search.counts import without_copies
+from amr_cli.search.examples import ExampleSource
 from amr_cli.search.model import Model
 from amr_cli.search.results import Results
 from amr_cli.store.catalogue import DEFAULT_MODEL
@@ -66,11 +68,11 @@ class Run(ABC):
                 if outputs.needs_times:
                     _name_the_timeless(results, bool(outputs.count_by))
                 outputs.write_extras(results)
-        return 2 if results.failures else 0 if results.moments else 1
+        short_totals = outputs.count_by and results.unfinished
+        return 2 if results.failures or short_totals else 0 if results.moments else 1
 
     @abstractmethod
-    def encode(self, path: Path, start: float, end: float | None) -> Recording:
-        """A part of a file, for an example."""
+    def example_source(self) -> ExampleSource: ...
 
     @abstractmethod
     def _results(self, job: Search, verb: str) -> AbstractContextManager[Results]:
@@ -81,7 +83,10 @@ class Run(ABC):
 class _FilesRun(Run):
     listing: Listing
 
-    def encode(self, path: Path, start: float, end: float | None) -> Recording:
+    def example_source(self) -> ExampleSource:
+        return ExampleSource(self._encode)
+
+    def _encode(self, path: Path, start: float, end: float | None) -> Recording:
         # An example from a searched file is heard as that is. Another may lack the channel.
         if identity(path) not in map(identity, self.listing.files):
             return self.model.encode_span(path, start, end)
@@ -93,25 +98,34 @@ class _FilesRun(Run):
         files, selection, model = self.listing.files, self.selection, self.model
         states = {path: fingerprint(path) for path in files if os.path.isfile(path)}
         with as_files(files, read_twice=self.outputs.reread_audio or model.reads_twice) as named:
-            results = job.run(model.extractor.recordings(named, selection, verb), named)
-            results.failures += len(self.listing.faults)
-            for name, file in results.files.items() if self.outputs.needs_times else ():
-                results.files[name] = replace(file, began=start_time(Path(name)))
+            timed = self.outputs.needs_times or self.outputs.clips
+            times = {name: start_time(Path(name)) if timed else None for name in named}
+            copies: set[str] = set()
+            if self.outputs.count_by in ("hour", "day"):
+                # Of two copies, the one that has a time is the one to count.
+                named = dict(sorted(named.items(), key=lambda item: times[item[0]] is None))
+            recordings = model.extractor.recordings(named, selection, verb)
+            if self.outputs.count_by in ("hour", "day"):
+                recordings = without_copies(recordings, times, copies)
+            results = job.run(recordings, named)
+            results.failures += len(self.listing.faults) - len(copies)
+            for name, file in results.files.items():
+                results.files[name] = replace(file, began=times[name])
             try:
                 yield replace(results, channel=selection.channel, track=selection.track)
             finally:
                 for path, state in states.items():
                     if str(path) in results.files and has_changed(path, state):
                         log.warning("%s: %s", path, CHANGED)
-        self.listing.close(failed=[name for name in named if name not in results.files])
+        self.listing.close(failed=named.keys() - results.files.keys() - copies)
 
 
 @dataclass(frozen=True)
 class _IndexRun(Run):
     index: Index
 
-    def encode(self, path: Path, start: float, end: float | None) -> Recording:
-        return self.index.encode(path, start, end)
+    def example_source(self) -> ExampleSource:
+        return self.index.example_source()
 
     def _results(self, job: Search, verb: str) -> AbstractContextManager[Results]:
         return nullcontext(self.index.run(job, self.selection))
@@ -154,7 +168,7 @@ def open_index(folder: Path, selection: Selection, choice: ModelChoice) -> Index
     choice.refuse_tagger()
     if choice.encoder:
         raise AmrError("an index has its own encoders; leave out --encoder")
-    index = Index(folder, device=choice.device, engine=choice.engine)
+    index = Index(folder, device=choice.device, engine=choice.engine, cache=choice.cache)
     index.folder.require(choice.name, selection.channel, selection.track)
     return index
 
@@ -172,11 +186,13 @@ def prepare(
         index = open_index(folder, selection, choice)
         # Thousands of paths take a while to work out, and only a file or one format can clash.
         may_clash = outputs.path or outputs.plot or outputs.html or outputs.form in FOR_ONE_FILE
-        outputs.check([Path(file.name) for file in index.files().values()] if may_clash else [])
+        files = index.contents().files.values() if may_clash else ()
+        outputs.check([Path(file.name) for file in files])
         outputs.keep_out_of(folder)
         return _IndexRun(index.model, selection, outputs, index)
 
     listing = survey(paths)
+    listing.drop_clips(named_too=outputs.count_by in ("hour", "day"))
     outputs.check(listing.files)
     if STDIN in listing.files and os.isatty(0):
         raise AmrError("standard input is a terminal; pipe audio in, or name a file")

@@ -3,24 +3,24 @@
 import logging
 import math
 import os
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from amr_cli.audio.length import expected_seconds, require_within_limit
-from amr_cli.audio.reading import AudioFile
-from amr_cli.audio.start_time import start_time
 from amr_cli.engines.runtime import Engine
 from amr_cli.features.extraction import CHANGED
-from amr_cli.index.catalogue import Entry, Part
-from amr_cli.index.folder import IndexFolder, stamp
+from amr_cli.index.folder import IndexFolder
+from amr_cli.index.inventory import Inventory
 from amr_cli.index.parts import PART_BLOCKS, PART_SECONDS, Encoding, encode_part
+from amr_cli.index.places import Stamp
+from amr_cli.index.schema import Entry, Part
 from amr_cli.index.workers import Workers, lost_cluster
 from amr_cli.store.manifest import MANIFEST
 from amr_cli.support.errors import BadAudio
-from amr_cli.support.files import checksum, real_path
+from amr_cli.support.files import fingerprint, real_path
 from amr_cli.support.progress import Advance, progress
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ SECONDS_BETWEEN_LOOKS = 2
 @dataclass
 class Changes:
     counts: Counter[str] = field(default_factory=Counter)
-    """Of files that are new, changed, moved, unchanged or gone."""
+    """Of files that are new, changed, moved, copied or unchanged."""
     failed: list[str] = field(default_factory=list)
 
 
@@ -40,6 +40,7 @@ class _Job:
     """A recording that is being encoded."""
 
     path: Path
+    stamp: Stamp
     entry: Entry
     change: str
     stored: set[int]
@@ -50,37 +51,20 @@ class _Job:
 
 class Builder:
     def __init__(self, folder: IndexFolder, device: str, engine: Engine) -> None:
-        self._folder, self._catalogue = folder, folder.catalogue
-        _, channel, track = folder.catalogue.settings
-        model_stamp = stamp(folder.model / MANIFEST)
-        self._encoding = Encoding(folder.model, model_stamp, device, engine, channel, track)
-        self._by_path: dict[str, list[Entry]] = defaultdict(list)
-        self._missing: dict[str, list[Entry]] = defaultdict(list)
-        """By their contents, which may turn up under another name."""
+        self._catalogue, self.inventory = folder.catalogue, Inventory(folder)
+        settings, model_stamp = folder.catalogue.settings, fingerprint(folder.model / MANIFEST)
+        self._encoding = Encoding(
+            folder.model, model_stamp, device, engine, settings.channel, settings.track
+        )
+        self._jobs: dict[Entry, _Job] = {}
         self._changes = Changes()
 
     def update(self, files: Sequence[Path], workers: Workers) -> Changes:
-        self._take_stock()
+        self.inventory.begin(files)
         with progress("indexing", len(files)) as advance:
             self._encode(files, workers, advance)
-        for entry in (entry for entries in self._missing.values() for entry in entries):
-            if entry.state == "whole":
-                log.warning("%s: has gone, and is still searched", self._folder.locate(entry))
-                self._changes.counts["gone"] += 1
-                self._catalogue.put(entry._replace(state="gone"))
+        self.inventory.finish(files)
         return self._changes
-
-    def _take_stock(self) -> None:
-        moved = []
-        for entry in self._catalogue.entries():
-            path = self._folder.locate(entry)
-            if not os.path.exists(path):
-                self._missing[entry.sha256].append(entry)
-                continue
-            if (key := self._folder.key(path)) != entry.path:
-                moved.append(entry := entry._replace(path=key))
-            self._by_path[entry.path].append(entry)
-        self._catalogue.begin(self._folder.home, moved)
 
     def _encode(self, files: Sequence[Path], workers: Workers, advance: Advance) -> None:
         planned, further = self._planned(files, advance), deque[tuple[_Job, int]]()
@@ -92,7 +76,7 @@ class Builder:
                 task := further.popleft() if further else next(planned, None)
             ):
                 job, number = task
-                what = self._encoding, real_path(job.path), job.entry.sha256, number
+                what = self._encoding, real_path(job.path), job.stamp, number
                 running[workers.executor.submit(encode_part, *what)] = task
             if not running:
                 return
@@ -122,43 +106,27 @@ class Builder:
         """What is left to do for a file, if anything."""
         if os.path.exists(path) and not path.is_file():
             raise BadAudio(f"{path}: is a pipe or a device, which cannot be indexed")
-        key = self._folder.key(path)
-        entry, change = self._entry(path, key)
-        if entry.searchable:
-            self._changes.counts[change] += 1
+        if not os.path.exists(path):
+            raise BadAudio(f"{path}: no such file")
+        stamp = Stamp.of(path)
+        entry, change = self.inventory.identify(path, stamp)
+        # A copy of a file that is being encoded needs no job of its own.
+        is_copy = entry in self._jobs and not self._jobs[entry].over
+        if entry.complete or is_copy:
+            self._changes.counts["copied" if is_copy else change] += 1
             return None
         seconds = entry.seconds or expected_seconds(path, 0, None) or 0
         require_within_limit(str(path), seconds)
-        stored = {block // PART_BLOCKS for block in self._catalogue.first_blocks(entry.id)}
+        stored = {block // PART_BLOCKS for block in self._catalogue.first_blocks(entry)}
         at_least = 1 if entry.seconds else max(stored, default=-1) + 2
-        return _Job(path, entry, change, stored, max(math.ceil(seconds / PART_SECONDS), at_least))
-
-    def _entry(self, path: Path, key: str) -> tuple[Entry, str]:
-        """The entry that has the file's contents, or a new one; and what became of the file."""
-        known = self._by_path[key]
-        change = "changed" if any(entry.searchable for entry in known) else "new"
-        now = stamp(path) if os.path.exists(path) else ""
-        for entry in known:
-            if entry.stamp == now and entry.state != "gone":
-                return entry, "unchanged" if entry.searchable else change
-        with AudioFile(path, track=self._encoding.track) as audio:
-            began = start_time(path)
-            stated = began.isoformat() if began else None
-            new = Entry(0, key, now, checksum(path), stated, audio.sample_rate)
-        same = next((entry for entry in known if entry.sha256 == new.sha256), None)
-        if not (same or self._missing[new.sha256]):
-            return new, change
-        old = same or self._missing[new.sha256].pop()
-        state = "whole" if old.searchable else old.state
-        entry = old._replace(path=key, stamp=now, began=new.began, state=state)
-        if old.searchable:
-            change = "unchanged" if same else "moved"
-        return self._catalogue.put(entry), change
+        planned = max(math.ceil(seconds / PART_SECONDS), at_least)
+        self._jobs[entry] = _Job(path, stamp, entry, change, stored, planned)
+        return self._jobs[entry]
 
     def _receive(self, job: _Job, number: int, future: Future[Part | None]) -> None:
         try:
             part = future.result()
-            if stamp(job.path) != job.entry.stamp:
+            if Stamp.of(job.path) != job.stamp:
                 raise BadAudio(f"{job.path}: {CHANGED}")
             if part is None and number - 1 in job.stored | {-1} and not job.entry.seconds:
                 raise BadAudio(f"{job.path}: has no audio where its header says that it has")
@@ -175,8 +143,10 @@ class Builder:
         job.stored.add(number)
         end = part.end or job.entry.seconds
         job.over = bool(end and job.stored >= set(range(math.ceil(end / PART_SECONDS))))
-        job.entry = self._catalogue.store(job.entry, part, job.over)
-        self._changes.counts[job.change] += job.over
+        with self._catalogue.transaction():
+            self._catalogue.save_part(job.entry, part)
+            if job.over:
+                self._changes.counts[self.inventory.complete(job.entry) or job.change] += 1
         for warning in part.warnings:
             log.warning("%s: %s", job.path, warning)
 

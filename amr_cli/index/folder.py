@@ -1,6 +1,5 @@
-"""An index's folder: a catalogue and a copy of its model. And where its recordings are."""
+"""An index's folder: a catalogue and a copy of the model that made it."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from amr_cli.engines.onnx_parts import TOKENIZER
-from amr_cli.index.catalogue import Catalogue, Entry
+from amr_cli.index.catalogue import Catalogue
+from amr_cli.index.schema import Settings
 from amr_cli.store.catalogue import DEFAULT_MODEL, StoredModel, locate
 from amr_cli.store.known_sounds import KNOWN_SOUNDS
-from amr_cli.store.manifest import MANIFEST, WEIGHTS
+from amr_cli.store.manifest import MANIFEST, WEIGHTS, Manifest
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import PARTIAL_SUFFIX, atomic, checksum, real_path, remove
+from amr_cli.support.files import PARTIAL_SUFFIX, atomic, checksum, remove
 
 CATALOGUE = "catalogue.sqlite"
 MODEL = "model"
@@ -21,11 +21,11 @@ LOCK = "writer.lock"
 
 
 class IndexFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, writable: bool = False) -> None:
         if not (path / CATALOGUE).is_file():
             raise AmrError(f"{path}: not an index; make one with `amr index AUDIO... --out {path}`")
         self.path, self.model = path, path.absolute() / MODEL
-        self.catalogue = Catalogue(path / CATALOGUE)
+        self.catalogue = Catalogue(path / CATALOGUE, writable)
         if not (self.model / MANIFEST).is_file():
             raise AmrError(f"{path / MODEL}: missing; copy the model that made this index there")
 
@@ -48,28 +48,13 @@ class IndexFolder:
                 "leave out --model, or make another index"
             )
 
-    def key(self, recording: Path) -> str:
-        """A recording's path as the catalogue holds it."""
-        return Path(os.path.relpath(real_path(recording), self.home)).as_posix()
-
-    def locate(self, entry: Entry) -> Path:
-        """Where a recording is, whether it was moved with the index or stayed behind."""
-        here, before = (
-            os.path.normpath(os.path.join(home, entry.path))
-            for home in (self.home, self.catalogue.settings.home)
-        )
-        stayed = here != before and not os.path.exists(here) and os.path.exists(before)
-        return Path(before if stayed else here)
-
     @cached_property
     def home(self) -> Path:
         return self.path.resolve()
 
-
-def stamp(recording: Path) -> str:
-    """While this stays the same, so do the contents."""
-    status = recording.stat()
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest.read(self.model)
 
 
 @contextmanager
@@ -91,8 +76,13 @@ def writing(
                 remove(leftover)
             if not (path / MODEL).exists():
                 _copy(source, path / MODEL)
-            Catalogue.create(path / CATALOGUE, channel, track)
-        with closing(IndexFolder(path)) as folder:
+            Catalogue.create(path / CATALOGUE)
+        with closing(IndexFolder(path, writable=True)) as folder:
+            catalogue = folder.catalogue
+            # Until it holds something, a mistyped option can still be put right.
+            if not catalogue.entries():
+                with catalogue.transaction():
+                    catalogue.save_settings(Settings(channel, track, catalogue.settings.pending))
             folder.require(model, channel, track)
             yield folder
 

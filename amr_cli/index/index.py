@@ -4,17 +4,20 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from amr_cli.engines.runtime import Engine
 from amr_cli.features.extraction import Selection
 from amr_cli.features.recording import Recording
+from amr_cli.index.contents import Contents
 from amr_cli.index.folder import IndexFolder
 from amr_cli.index.recordings import IndexedFile
 from amr_cli.index.shortlist import search_likely, worthwhile
 from amr_cli.moments.decoders import Decoder
 from amr_cli.moments.moment import STANDARD_COUNT, Moment
 from amr_cli.search.collection import Search
+from amr_cli.search.examples import ExampleSource
 from amr_cli.search.model import Examples, Model, Queries
 from amr_cli.search.results import Results
 from amr_cli.support.errors import AmrError
@@ -29,11 +32,14 @@ WHOLE = Selection()
 class Index:
     """A folder that `amr index --out` wrote. It searches with its own copy of a model."""
 
-    def __init__(self, path: str | Path, *, device: str = "auto", engine: Engine = "auto") -> None:
+    def __init__(
+        self, path: str | Path, *, device: str = "auto", engine: Engine = "auto", cache: bool = True
+    ) -> None:
+        """`cache` is for examples that are not in the index."""
         if not isinstance(path, str | os.PathLike):
             raise AmrError(f"an index is given by its folder; not {type(path).__name__}")
         self.folder = IndexFolder(Path(path))
-        self.model = Model(self.folder.model, device=device, engine=engine)
+        self.model = Model(self.folder.model, device=device, engine=engine, cache=cache)
 
     def search(
         self,
@@ -46,34 +52,42 @@ class Index:
         decoder: Decoder | None = None,
     ) -> list[Moment]:
         """As `Model.search`, over every recording in the index."""
-        query = self.model.with_examples(query, like, unlike, self.encode)
+        query = self.model.with_examples(query, like, unlike, self.example_source())
         job = self.model.plan(query, top_k=top_k, min_confidence=min_confidence, decoder=decoder)
         return self.run(replace(job, near_misses=False)).moments
 
     def describe(self, *, min_confidence: float | None = None) -> list[Moment]:
         return self.run(self.model.plan_description(min_confidence)).moments
 
-    def encode(self, path: Path, start: float, end: float | None) -> Recording:
-        """A part of a recording, for an example. An indexed one needs no audio."""
-        catalogue = self.folder.catalogue
-        if entry := catalogue.whole(self.folder.key(path)):
-            return IndexedFile(self.folder, self.model.manifest, entry).part(Selection(start, end))
-        return self.model.encode_span(path, start, end)
-
-    def files(self) -> dict[int, IndexedFile]:
-        """Those that can be searched now. More may be added at any time."""
-        entries, manifest = self.folder.catalogue.entries(), self.model.manifest
-        files = {e.id: IndexedFile(self.folder, manifest, e) for e in entries if e.searchable}
-        if partial := len({e.path for e in entries} - {e.path for e in entries if e.searchable}):
-            log.warning("not searched, since indexing has not finished them: %d files", partial)
-        if not files:
+    def contents(self) -> Contents:
+        """What can be searched now. More may be added at any time."""
+        contents = Contents(self.folder)
+        if contents.unfinished:
+            log.warning(
+                "not searched, since indexing has not finished them: %d files; "
+                "run `amr index` again",
+                contents.unfinished,
+            )
+        if not contents.files:
             raise AmrError(f"{self.folder.path}: holds no recordings yet; run `amr index` on some")
-        return files
+        return contents
+
+    def example_source(self, contents: Contents | None = None) -> ExampleSource:
+        """An example that is indexed needs no audio."""
+        current = cache(lambda: contents or self.contents())
+
+        def encode(path: Path, start: float, end: float | None) -> Recording:
+            if file := current().named(path):
+                return file.span(start, end)
+            return self.model.encode_span(path, start, end)
+
+        return ExampleSource(encode, lambda mark: current().marked(mark))
 
     def run(self, job: Search, part: Selection = WHOLE) -> Results:
         if job.decoding.decoder == "detr":
             raise AmrError("an index holds embeddings for the CRF; choose another --decoder")
-        files = self.files()
+        contents = self.contents()
+        files = contents.files
         if (part.start, part.end) == (0, None) and worthwhile(job, files):
             results = search_likely(job, self.folder.catalogue, files)
         else:
@@ -81,8 +95,12 @@ class Index:
         for file in results.files.values() if results.exhaustive else results.files_with_hits():
             for warning in file.indexed.warnings if file.indexed else ():
                 log.warning("%s: %s", file.name, warning)
-        _, channel, track = self.folder.catalogue.settings
-        return replace(results, channel=channel, track=track)
+        for warning in contents.stale_warnings():
+            log.warning("%s", warning)
+        settings = self.folder.catalogue.settings
+        return replace(
+            results, channel=settings.channel, track=settings.track, unfinished=contents.unfinished
+        )
 
 
 def _search_all(job: Search, files: Sequence[IndexedFile], part: Selection) -> Results:

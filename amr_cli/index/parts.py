@@ -13,8 +13,9 @@ from amr_cli.audio.reading import AudioFile, rechunk
 from amr_cli.encoders.interface import Framing
 from amr_cli.engines.runtime import Engine
 from amr_cli.features.recording import Embedded, Recording
-from amr_cli.index.catalogue import Part
 from amr_cli.index.packing import BLOCK_SECONDS, pack_block, pack_coarse
+from amr_cli.index.places import Stamp
+from amr_cli.index.schema import Part
 from amr_cli.search.model import Model
 from amr_cli.support.arrays import Floats
 from amr_cli.support.timeline import Timeline
@@ -38,7 +39,7 @@ class Encoding:
     track: int | None
 
 
-def encode_part(encoding: Encoding, path: Path, sha256: str, number: int) -> Part | None:
+def encode_part(encoding: Encoding, path: Path, stamp: Stamp, number: int) -> Part | None:
     """None if the recording ends before it. The result is the same whatever was encoded before."""
     model, start = _model(encoding), number * PART_SECONDS
     framing = model.extractor.encoder.framing
@@ -49,8 +50,8 @@ def encode_part(encoding: Encoding, path: Path, sha256: str, number: int) -> Par
 
     reader: _Reader | None = getattr(_thread, "reader", None)
     _thread.reader = None  # After an error it is at no known place.
-    if reader is None or not reader.goes_on_to((encoding, path, sha256), first):
-        reader = _Reader((encoding, path, sha256), framing, first, 2 * margin + 1)
+    if reader is None or not reader.goes_on_to((encoding, path, stamp), first):
+        reader = _Reader((encoding, path, stamp), framing, first, 2 * margin + 1)
     frames, levels, seconds = model.extractor.frames(reader.windows(first, end))
     _thread.reader = reader
     heard = Timeline.between(rate, first * size, first * size + seconds)
@@ -84,7 +85,7 @@ class _Reader:
     """A file that cannot seek is kept open, so that its parts cost one pass and not one each."""
 
     def __init__(
-        self, source: tuple[Encoding, Path, str], framing: Framing, first: int, overlap: int
+        self, source: tuple[Encoding, Path, Stamp], framing: Framing, first: int, overlap: int
     ) -> None:
         encoding, path, _ = self._source = source
         self.audio = AudioFile(path, track=encoding.track)
@@ -96,7 +97,7 @@ class _Reader:
         )
         self._recent: deque[Floats] = deque(maxlen=overlap)
 
-    def goes_on_to(self, source: tuple[Encoding, Path, str], first: int) -> bool:
+    def goes_on_to(self, source: tuple[Encoding, Path, Stamp], first: int) -> bool:
         return source == self._source and not self.seeks and first >= self._earliest
 
     def windows(self, first: int, end: int) -> Iterator[Floats]:

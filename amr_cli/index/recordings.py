@@ -1,41 +1,59 @@
 """An indexed recording, read back without its audio."""
 
-import json
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from amr_cli.audio.clip_tags import has_clip_name
 from amr_cli.features.extraction import Selection
 from amr_cli.features.recording import Recording
-from amr_cli.index.catalogue import Entry
-from amr_cli.index.folder import IndexFolder, stamp
+from amr_cli.index.folder import IndexFolder
 from amr_cli.index.packing import BLOCK_SECONDS, unpack_blocks
+from amr_cli.index.places import Place
+from amr_cli.index.schema import Entry
+from amr_cli.search.marks import recording_id
 from amr_cli.search.results import Indexed, SearchedFile
-from amr_cli.store.manifest import Manifest
 from amr_cli.support.errors import BadAudio
 from amr_cli.support.timeline import Timeline, clock
 
 
-@dataclass
+@dataclass(eq=False)
 class IndexedFile:
     folder: IndexFolder
-    manifest: Manifest
     entry: Entry
 
     @cached_property
+    def place(self) -> Place:
+        """The first of its files that is there; else the one that it was last seen in."""
+        places = [place for place in self.entry.places if place.state in ("present", "gone")]
+        if len(places) > 1 and (found := next(self._files(), None)):
+            return found[0]
+        return (self.entry.present or places or self.entry.places)[-1]
+
+    @cached_property
+    def path(self) -> Path:
+        return self.place.locate(self.folder.home)
+
+    @cached_property
     def name(self) -> str:
-        """From the working folder, if it lies under that."""
-        path, here = self.folder.locate(self.entry), Path.cwd()
-        return str(path.relative_to(here) if path.is_relative_to(here) else path)
+        """Its path, from the working folder if it lies under that. No two recordings share one."""
+        name = from_here(self.path)
+        if self.entry.is_replaced:
+            return f"{name} (replaced, {recording_id(self.place.sha256)})"
+        return name
+
+    @property
+    def is_clip(self) -> bool:
+        return all(has_clip_name(place.absolute) for place in self.entry.places)
 
     @property
     def timeline(self) -> Timeline:
-        return Timeline(self.manifest.frame_rate, self.entry.seconds or 0)
+        return Timeline(self.folder.manifest.frame_rate, self.entry.seconds or 0)
 
     @property
     def blocks(self) -> int:
@@ -43,9 +61,28 @@ class IndexedFile:
 
     @cached_property
     def searched(self) -> SearchedFile:
-        began = datetime.fromisoformat(self.entry.began) if self.entry.began else None
-        indexed = Indexed(self.entry.sample_rate, self.timeline.end, self._warnings())
-        return SearchedFile(self.name, Path(self.name), self.timeline, began, indexed)
+        entry = self.entry
+        indexed = Indexed(entry.sample_rate, self.timeline.end, entry.warnings, self.audio)
+        return SearchedFile(self.name, Path(self.name), self.timeline, entry.began, indexed)
+
+    def stale_files(self) -> Iterator[Path]:
+        """Those that no longer look as they did when they were indexed."""
+        return (path for place, path in self._files() if not place.looks_unchanged(path))
+
+    def audio(self) -> Path:
+        """A file that is sure to hold this recording."""
+        files = list(self._files())
+        for place, path in files:
+            if place.is_unchanged(path):
+                return path
+        if files:
+            raise changed_since_indexing(files[0][1])
+        if self.entry.is_replaced:
+            raise BadAudio(f"{self.name}: its file now holds another recording; index a copy of it")
+        raise BadAudio(f"{self.name}: the audio is offline; connect its disk, or index it again")
+
+    def span(self, start: float, end: float | None) -> Recording:
+        return self.part(Selection(start, end))
 
     def part(self, part: Selection) -> Recording:
         """With its surroundings."""
@@ -57,24 +94,30 @@ class IndexedFile:
 
     def read(self, first: int, end: int) -> Recording:
         """The blocks from `first` up to `end`."""
-        catalogue, network = self.folder.catalogue, self.manifest.network
-        frames = BLOCK_SECONDS * self.manifest.frame_rate
+        catalogue, manifest = self.folder.catalogue, self.folder.manifest
+        frames = BLOCK_SECONDS * manifest.frame_rate
         timeline = self.timeline.crop(first * frames, (end - first) * frames)
-        blocks = catalogue.blocks(self.entry.id, first, end)
+        widths = manifest.network.alignment_width, manifest.network.width
+        blocks = catalogue.blocks(self.entry, first, end)
         try:
-            embedded, levels = unpack_blocks(
-                blocks, timeline.length, (network.alignment_width, network.width)
-            )
-        except ValueError as error:
+            embedded, levels = unpack_blocks(blocks, timeline.length, widths)
+        except (ValueError, TypeError) as error:
             raise catalogue.damaged() from error
         no_frames = np.empty((timeline.length, 0), np.float16)
         return Recording(self.name, no_frames, timeline, levels=levels, embedded=embedded)
 
-    def _warnings(self) -> list[str]:
-        """What was wrong when it was indexed, and whether it is still the same."""
-        warnings: list[str] = json.loads(self.entry.warnings)
-        # A stamp's last field changes when the file is only moved.
-        now = stamp(Path(self.name)) if os.path.isfile(self.name) else self.entry.stamp
-        if now.split()[:-1] != self.entry.stamp.split()[:-1]:
-            warnings.append("may have changed since it was indexed; run `amr index` again")
-        return warnings
+    def _files(self) -> Iterator[tuple[Place, Path]]:
+        """The files that exist, of those that are not known to hold something else."""
+        for place in self.entry.places:
+            path = place.locate(self.folder.home)
+            if place.state in ("present", "gone") and os.path.isfile(path):
+                yield place, path
+
+
+def from_here(path: Path) -> str:
+    here = Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def changed_since_indexing(path: Path) -> BadAudio:
+    return BadAudio(f"{from_here(path)}: has changed since it was indexed; run `amr index` again")

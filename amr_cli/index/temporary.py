@@ -9,11 +9,14 @@ import numpy as np
 from amr_cli.audio.reading import AudioFile
 from amr_cli.features.extraction import Selection
 from amr_cli.features.recording import Recording
-from amr_cli.index.catalogue import Catalogue, Entry
-from amr_cli.index.folder import stamp, writing
+from amr_cli.index.catalogue import Catalogue
+from amr_cli.index.folder import writing
 from amr_cli.index.parts import PART_SECONDS, pack_part
+from amr_cli.index.places import Place, Stamp
+from amr_cli.index.schema import Entry
 from amr_cli.search.model import Model
 from amr_cli.support.errors import AmrError
+from amr_cli.support.files import checksum
 
 
 def index_of(paths: Sequence[Path], model: Model, heard: Selection, out: Path) -> list[str]:
@@ -25,8 +28,9 @@ def index_of(paths: Sequence[Path], model: Model, heard: Selection, out: Path) -
     with writing(out, model.name, heard.channel, heard.track) as folder:
         for recording in model.extractor.recordings(files, heard, "reading"):
             path, timeline = files[recording.name], recording.timeline
+            place = Place.of(path, folder.home, Stamp.of(path), checksum(path))
             with AudioFile(path, track=heard.track) as audio:
-                entry = Entry(0, folder.key(path), stamp(path), "", None, audio.sample_rate)
+                entry = Entry([place], None, audio.sample_rate)
             # The first release cached no levels. Even ones have every frame of an example count.
             levels = np.zeros(timeline.length) if recording.levels is None else recording.levels
             whole = replace(recording, levels=levels, embedded=model.scorer().embedded(recording))
@@ -38,8 +42,8 @@ def index_of(paths: Sequence[Path], model: Model, heard: Selection, out: Path) -
 
 
 def store_whole(catalogue: Catalogue, entry: Entry, recording: Recording) -> None:
-    end = recording.timeline.end
-    for number, start in enumerate(np.arange(0, end, PART_SECONDS).tolist()):
-        last, part = start + PART_SECONDS >= end, recording.part(start, start + PART_SECONDS)
-        packed = pack_part(part, number)._replace(end=end if last else None)
-        entry = catalogue.store(entry, packed, last)
+    entry.seconds, entry.complete = recording.timeline.end, True
+    with catalogue.transaction():
+        for number, start in enumerate(np.arange(0, entry.seconds, PART_SECONDS).tolist()):
+            part = recording.part(start, start + PART_SECONDS)
+            catalogue.save_part(entry, pack_part(part, number))

@@ -3,11 +3,13 @@
 import io
 import re
 from collections import Counter
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
+from amr_cli.audio.clip_tags import tagged
 from amr_cli.audio.excerpts import excerpts
 from amr_cli.audio.pipes import STDIN
 from amr_cli.moments.moment import Moment
@@ -30,22 +32,23 @@ def write_clips(results: Results, folder: Path, pad: float, overwrite: bool) -> 
             require_absent(target, "choose another folder, or add --overwrite")
         if identity(target) in searched:
             raise AmrError(f"{target}: is one of the searched recordings; choose another folder")
-    for file in results.files_with_hits():
+    for file, source in results.with_audio(results.files_with_hits()):
         moments = [moment for moment in results.moments if moment.file == file.name]
-        spans = [(moment.start - pad, moment.end + pad) for moment in moments]
-        for index, samples, rate in excerpts(file.path, spans, results.track):
-            write_clip(targets[moments[index]], samples, rate)
+        spans = [(max(moment.start - pad, 0), moment.end + pad) for moment in moments]
+        for index, samples, rate in excerpts(source, spans, results.track):
+            began = file.began and file.began + timedelta(seconds=spans[index][0])
+            write_clip(targets[moments[index]], samples, rate, began)
 
 
 def clip_name(number: int, moment: Moment, source: str) -> str:
     return f"{number:03}_{slug(moment.query)}_{source}_{moment.start:.1f}-{moment.end:.1f}.wav"
 
 
-def write_clip(path: Path, samples: Floats, rate: int) -> None:
+def write_clip(path: Path, samples: Floats, rate: int, began: datetime | None = None) -> None:
     subtype, encoded = "PCM_24" if np.abs(samples).max(initial=0) < 1 else "FLOAT", io.BytesIO()
     soundfile.write(encoded, samples, rate, subtype, format="WAV")
     with atomic(path) as scratch:
-        scratch.write_bytes(encoded.getbuffer())
+        scratch.write_bytes(tagged(encoded.getvalue(), began))
 
 
 def _file_slugs(results: Results) -> dict[str, str]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from amr_cli.audio.excerpts import excerpts
 from amr_cli.moments.moment import Moment
+from amr_cli.output.labels import label_rows
 from amr_cli.search.results import Results, SearchedFile, one_line
 from amr_cli.support.arrays import Floats, peaks
 from amr_cli.support.files import write_text
@@ -20,6 +21,9 @@ from amr_cli.support.timeline import clock
 LONGEST_EXCERPT = 30
 MOST_EXCERPTS = 200
 TIMELINE_STEPS = 500
+NUMBER_ROWS = 4
+NUMBER_WIDTH = 0.03
+"""Of each digit, as a share of the timeline on a phone."""
 
 
 def write_page(results: Results, path: Path, pad: float) -> None:
@@ -43,16 +47,22 @@ def _timeline(results: Results, file: SearchedFile, query: str) -> str:
     start, end = file.timeline.start, file.timeline.end
     heights = peaks(results.curves[file.name, query], TIMELINE_STEPS)
     outline = "".join(f"V{100 - 95 * height:.0f}h1" for height in heights)
-    marks = "".join(
-        f'<a href="#{_anchor(results, m)}" title="{clock(m.start)}" '
-        f'style="left:{(m.start - start) / (end - start):.3%};'
-        f'width:{(m.end - m.start) / (end - start):.3%}">{m.rank}</a>'
-        for m in results.of(query, file.name)
-    )
+    moments, marks, numbers = results.of(query, file.name), "", ""
+    centres = [((m.start + m.end) / 2 - start) / (end - start) for m in moments]
+    rows = label_rows(centres, NUMBER_WIDTH * len(str(moments[-1].rank)), NUMBER_ROWS)
+    for moment, centre, row in zip(moments, centres, rows, strict=True):
+        marks += (
+            f'<a href="#{_anchor(results, moment)}" title="{moment.rank}: {clock(moment.start)}" '
+            f'style="left:{(moment.start - start) / (end - start):.3%};'
+            f'width:{(moment.end - moment.start) / (end - start):.3%}"></a>'
+        )
+        if row is not None:
+            numbers += f'<b style="left:{centre:.3%};top:{row}rem">{moment.rank}</b>'
     return (
         f'<figure><div><svg viewBox="0 0 {TIMELINE_STEPS} 100" preserveAspectRatio="none">'
-        f'<path d="M0 100{outline}V100z"/></svg>{marks}</div><figcaption><span>{clock(start, 0)}'
-        f"</span><span>{_text(file.name)}</span><span>{clock(end, 0)}</span></figcaption></figure>"
+        f'<path d="M0 100{outline}V100z"/></svg>{marks}{numbers}</div><figcaption>'
+        f"<span>{clock(start, 0)}</span>"
+        f"<span>{_text(file.name)}</span><span>{clock(end, 0)}</span></figcaption></figure>"
     )
 
 
@@ -82,10 +92,11 @@ def _sounds(results: Results, pad: float) -> dict[Moment, str]:
     """The best hits as data URLs."""
     best = sorted(results.moments, key=lambda moment: moment.rank)[:MOST_EXCERPTS]
     sounds = {}
-    for name in dict.fromkeys(moment.file for moment in best):
-        moments = [moment for moment in best if moment.file == name]
+    names = dict.fromkeys(moment.file for moment in best)
+    for file, source in results.with_audio(results.files[name] for name in names):
+        moments = [moment for moment in best if moment.file == file.name]
         spans = [(m.start - pad, min(m.end, m.start + LONGEST_EXCERPT) + pad) for m in moments]
-        for index, samples, rate in excerpts(results.files[name].path, spans, results.track):
+        for index, samples, rate in excerpts(source, spans, results.track):
             encoded = base64.b64encode(audible_mp3(samples, rate, results.channel)).decode()
             sounds[moments[index]] = f"data:audio/mpeg;base64,{encoded}"
     return sounds

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from amr_cli.output.labels import label_rows
 from amr_cli.output.spectrogram import COLOURS, RANGE_DB, RATE, spectrogram
 from amr_cli.search.results import Results, SearchedFile, one_line
 from amr_cli.support.files import atomic
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 MOST_FILES = 4
 MOST_QUERIES = 8
+LABEL_WIDTH = 0.055
+"""As a share of the timeline."""
 
 
 def write_plot(results: Results, path: Path) -> None:
@@ -46,11 +49,10 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 def _draw_spectrogram(axes: Axes, file: SearchedFile, results: Results) -> None:
     span = file.timeline.start, file.timeline.end
-    levels, extent = (
-        spectrogram(file.path, span, results.channel, results.track),
-        (*span, 0, RATE / 2000),
-    )
-    axes.imshow(levels, COLOURS, aspect="auto", origin="lower", extent=extent, vmin=-RANGE_DB)
+    for _, source in results.with_audio([file]):
+        levels = spectrogram(source, span, results.channel, results.track)
+        extent = (*span, 0, RATE / 2000)
+        axes.imshow(levels, COLOURS, aspect="auto", origin="lower", extent=extent, vmin=-RANGE_DB)
     axes.set_ylabel("kHz")
     set_title(axes, file.name)
 
@@ -59,10 +61,14 @@ def _draw_query(axes: Axes, results: Results, file: SearchedFile, query: str) ->
     curve = results.curves.get((file.name, query), np.zeros(1))
     steps = np.linspace(file.timeline.start, file.timeline.end, len(curve) + 1)
     axes.stairs(curve, steps, fill=True, color="tab:blue", alpha=0.6)
-    for moment in results.of(query, file.name):
+    moments = results.of(query, file.name)
+    centres = [(moment.start + moment.end) / 2 for moment in moments]
+    rows = label_rows(centres, LABEL_WIDTH * (steps[-1] - steps[0]), count=2)
+    for moment, centre, row in zip(moments, centres, rows, strict=True):
         axes.axvspan(moment.start, moment.end, facecolor="#f5a62333", edgecolor="tab:orange")
-        label = f"#{moment.rank} {moment.confidence:.0%}"
-        axes.text((moment.start + moment.end) / 2, 1.06, label, ha="center", size=8, clip_on=True)
+        if row is not None:
+            label = f"#{moment.rank} {moment.confidence:.0%}"
+            axes.text(centre, 1.06 - 0.22 * row, label, ha="center", size=8, clip_on=True)
     axes.set(ylim=(0, 1.3), yticks=[0, 1], ylabel="posterior")
     set_title(axes, query)
 

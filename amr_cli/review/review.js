@@ -1,5 +1,7 @@
 const SHORTEST_SPAN = 0.1;
 const NUDGE = 0.1;
+const POLL_MILLISECONDS = 1500;
+const SAVE_MILLISECONDS = 15000;
 
 const byId = (id) => document.getElementById(id);
 const player = new Audio();
@@ -8,18 +10,31 @@ let cards = [];
 let current = null;
 let playing = null;
 let latestRanking = 0;
+// Of the marks, as the page last showed them.
+let version = null;
+// A mark or an undo that failed. It stays on the page until another is saved.
+let failure = "";
+// Cards whose edges have been moved, by query. They outlast every ranking.
+const moved = new Map();
 // Marks and undos go one after another, so that the file holds them in the order of the keys.
 let changes = Promise.resolve();
+let unsaved = 0;
 
 async function call(name, fields = {}, method = "GET") {
-  const response = await fetch(`${name}?${new URLSearchParams({ query, ...fields })}`, { method })
-    .catch(() => Promise.reject(new Error("amr review has stopped; your marks are saved")));
+  const signal = method === "POST" ? AbortSignal.timeout(SAVE_MILLISECONDS) : null;
+  const response = await fetch(`${name}?${new URLSearchParams({ query, ...fields })}`, { method, signal })
+    .catch(() => Promise.reject(new Error("amr review has stopped or does not answer; start it again")));
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
 
-const say = (text) => (byId("message").textContent = text);
-const report = (error) => say(`${error.message[0].toUpperCase()}${error.message.slice(1)}.`);
+const sentence = (text) => (text && !/[.…]$/.test(text) ? `${text}.` : text);
+const report = (error) => say(error.message);
+
+function say(...texts) {
+  byId("message").textContent = [failure, ...texts].filter(Boolean).map(sentence).join(" ");
+  byId("message").classList.toggle("failed", Boolean(failure));
+}
 
 function clock(seconds) {
   const time = new Date(Math.round(seconds * 10) * 100).toISOString().slice(14, 21);
@@ -29,14 +44,17 @@ function clock(seconds) {
 class Card {
   constructor(hit) {
     this.hit = hit;
+    this.found = { ...hit };
     this.element = byId("hit").content.firstElementChild.cloneNode(true);
     this.shown = { file: hit.file, start: hit.from, end: hit.to };
     this.part("img").src = `picture?${new URLSearchParams(this.shown)}`;
+    this.part("img").onerror = () => this.explainMissingPicture();
     this.part(".name").textContent = hit.name;
     this.part(".confidence").textContent = hit.confidence ? `${Math.round(100 * hit.confidence)}%` : "";
     this.part(".play").onclick = () => this.play().catch(report);
-    this.part(".right").onclick = () => mark(this, true);
-    this.part(".wrong").onclick = () => mark(this, false);
+    // The second click of a double click lands on the next card, which no one has heard yet.
+    this.part(".right").onclick = (event) => event.detail < 2 && mark(this, true);
+    this.part(".wrong").onclick = (event) => event.detail < 2 && mark(this, false);
     this.element.addEventListener("focusin", () => select(this, false));
     for (const edge of ["start", "end"]) this.makeMovable(edge);
     this.draw();
@@ -47,7 +65,13 @@ class Card {
   }
 
   overlaps({ file, start, end }) {
-    return file === this.hit.file && start < this.hit.end && this.hit.start < end;
+    return file === this.found.file && start < this.found.end && this.found.start < end;
+  }
+
+  async explainMissingPicture() {
+    this.part("img").hidden = true;
+    const reason = await call("picture", this.shown).then(() => "", (error) => error.message);
+    Object.assign(this.part(".offline"), { hidden: false, textContent: sentence(reason) });
   }
 
   place(seconds) {
@@ -69,6 +93,7 @@ class Card {
     const { start, end, from, to } = this.hit;
     const [least, most] = edge === "start" ? [from, end - SHORTEST_SPAN] : [start + SHORTEST_SPAN, to];
     this.hit[edge] = Math.max(least, Math.min(Math.round(seconds * 100) / 100, most));
+    moved.get(query).add(this);
     this.draw();
   }
 
@@ -132,47 +157,92 @@ function show(next, selected) {
 async function rank(keep) {
   const ranking = ++latestRanking;
   const order = byId("unsure").checked ? "unsure" : "best";
-  const { hits, searched, notes, marked, right } = await (await call("hits", { order })).json();
+  const answer = await (await call("hits", { order })).json();
   if (ranking !== latestRanking) return;
-  const kept = keep ? current : null;
-  const others = hits.filter((hit) => !kept?.overlaps(hit)).map((hit) => new Card(hit));
-  show(kept ? [kept, ...others] : others, kept);
+  const { hits, spans, searched, notes, marked, right } = answer;
+  // A hit may have been marked in another tab, or in the spreadsheet.
+  const isOpen = (card) => !spans.some((span) => card.overlaps(span)) || hits.some((hit) => card.overlaps(hit));
+  const edited = [...moved.get(query)].filter(isOpen);
+  const kept = keep && current && (isOpen(current) || !current.found.confidence) ? current : null;
+  const ranked = hits
+    .filter((hit) => !kept?.overlaps(hit))
+    .map((hit) => edited.find((card) => card.overlaps(hit)) ?? new Card(hit));
+  show([...new Set([kept, ...ranked, ...edited])].filter(Boolean), kept);
+  version = answer.version;
   byId("tally").textContent = marked ? `${right} of ${marked} right` : "No marks yet";
-  byId("undo").disabled = !marked;
-  say([...notes, cards.length ? "" : advice(searched, marked)].join(" "));
+  byId("undo").disabled = !answer.undoable;
+  say(...notes, cards.length ? "" : advice(searched, marked));
+}
+
+async function poll() {
+  try {
+    const before = version;
+    const now = (await (await call("tally")).json()).version;
+    if (before && before === version && now !== version && !unsaved) await rank(true);
+  } catch (error) {
+    version = "unknown";
+    if (!failure) report(error);
+  }
+  setTimeout(poll, POLL_MILLISECONDS);
 }
 
 function advice(searched, marked) {
   if (!searched) return "Describe a sound, such as “dog barking”, and press Enter.";
-  if (marked) return "No more hits. Export below, or search for another sound.";
+  if (marked) return "No more hits. Export them, or search for another sound.";
   return "Nothing found. Try other words, or start amr review with --like and an example.";
 }
 
-function change(work) {
+/** Runs `work` after the changes before it. If it fails, the page says `what` did not happen. */
+function change(what, work) {
   latestRanking++;
-  changes = changes.then(work).then(() => void rank(true).catch(report), report);
+  unsaved++;
+  changes = changes
+    .then(work)
+    .then(
+      () => {
+        failure = "";
+        rank(true).catch(report);
+      },
+      (error) => {
+        failure = `${what}: ${error.message}`;
+        say();
+      },
+    )
+    .finally(() => unsaved--);
 }
 
+/** The card stays until the server says that the mark is in the file. */
 function mark(card, right) {
-  const { file, start, end } = card.hit;
-  const [asked, following] = [query, cards[cards.indexOf(card) + 1]];
-  const rest = cards.filter((other) => other !== card);
-  const next = following ?? rest[0];
+  if (card.element.ariaBusy === "true") return;
+  card.element.ariaBusy = "true";
+  const [asked, { file, start, end }] = [query, card.hit];
   stop();
-  show(next ? [next, ...rest.filter((other) => other !== next)] : [], next);
-  change(() => call("mark", { query: asked, file, start, end, right }, "POST"));
+  change("That mark was not saved", async () => {
+    await call("mark", { query: asked, file, start, end, right }, "POST")
+      .finally(() => (card.element.ariaBusy = "false"));
+    moved.get(asked).delete(card);
+    if (!cards.includes(card)) return;
+    const rest = cards.filter((other) => other !== card);
+    const next = current === card ? (cards[cards.indexOf(card) + 1] ?? rest[0]) : current;
+    show(next ? [next, ...rest.filter((other) => other !== next)] : [], next);
+  });
 }
 
 function undo() {
-  change(async () => {
-    const hit = await (await call("undo", {}, "POST")).json();
-    const card = hit && new Card(hit);
+  const asked = query;
+  change("Nothing was undone", async () => {
+    const hit = await (await call("undo", { query: asked }, "POST")).json();
+    const card = hit && asked === query && new Card(hit);
     if (card) show([card, ...cards], card);
   });
 }
 
 function search() {
   query = byId("query").value.trim();
+  // In the address, so that a reload keeps it.
+  history.replaceState(null, "", `#${new URLSearchParams({ query })}`);
+  if (!moved.has(query)) moved.set(query, new Set());
+  version = null;
   stop();
   show([], null);
   say("Searching…");
@@ -180,11 +250,11 @@ function search() {
 }
 
 async function save() {
-  const { value: format, dataset } = byId("format").selectedOptions[0];
   await changes;
-  const file = await (await call("export", { format, unmarked: byId("which").value })).blob();
-  const link = { href: URL.createObjectURL(file), download: `moments.${dataset.suffix}` };
-  Object.assign(document.createElement("a"), link).click();
+  const response = await call("export", { format: byId("format").value, unmarked: byId("which").value });
+  const [, download] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download }).click();
 }
 
 const step = (by) => select(cards[cards.indexOf(current) + by] ?? current);
@@ -193,6 +263,7 @@ const KEYS = {
   y: () => current && mark(current, true),
   n: () => current && mark(current, false),
   u: undo,
+  e: () => save().catch(report),
   j: () => step(1),
   k: () => step(-1),
   arrowdown: () => step(1),
@@ -223,7 +294,8 @@ byId("undo").onclick = undo;
 
 const opening = await (await call("start")).json();
 byId("about").textContent = opening.about;
-byId("query").value = opening.query;
+byId("query").value = new URLSearchParams(location.hash.slice(1)).get("query") ?? opening.query;
 if (opening.examples && !opening.query) byId("query").placeholder = opening.examples;
 byId("query").focus();
 search();
+poll();

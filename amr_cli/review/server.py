@@ -3,10 +3,9 @@
 import secrets
 import socket
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from importlib.resources import files
-from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Self, TypeVar
 
 import uvicorn
 from pydantic import BaseModel, Field, ValidationError, model_validator
@@ -18,12 +17,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 
+from amr_cli.index.recordings import IndexedFile
 from amr_cli.moments.moment import Moment
-from amr_cli.output.formats import FOR_ONE_FILE, render
 from amr_cli.query.query import MAX_QUERY_CHARACTERS
 from amr_cli.review import media
-from amr_cli.review.session import Order, Session
+from amr_cli.review.export import ExportFormat, download
+from amr_cli.review.session import Marked, Order, Session
 from amr_cli.support.errors import AmrError
+from amr_cli.support.files import digest
 from amr_cli.support.settings import explain
 from amr_cli.support.timeline import clock
 
@@ -61,7 +62,7 @@ class Verdict(Asked, Place):
 
 
 class Export(Asked):
-    format: Literal["jsonl", "csv", "audacity", "raven", "vtt", "srt"]
+    format: ExportFormat
     unmarked: bool = False
 
 
@@ -69,38 +70,39 @@ Fields = TypeVar("Fields", bound=BaseModel)
 
 
 class Api:
-    def __init__(self, session: Session, first_query: str) -> None:
-        self._session, self._first_query = session, first_query
-        _, *self._heard = session.index.folder.catalogue.settings
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        settings = session.index.folder.catalogue.settings
+        self._heard = settings.channel, settings.track
 
     def start(self, _: Asked) -> Response:
         session, seconds = self._session, sum(f.timeline.end for f in self._session.files.values())
+        opening = session.opening
         return JSONResponse(
             {
-                "query": self._first_query,
-                "examples": session.examples.name if session.examples else "",
+                "query": opening.text or "",
+                "examples": _text(opening.name) if opening.marked_as and not opening.text else "",
                 "about": f"{len(session.files)} recordings, {clock(seconds, 0)}; "
-                f"marks are saved in {_text(session.marks_file)}",
+                f"marks are saved in {_text(session.marks_file.path)}",
             }
         )
 
+    def tally(self, asked: Asked) -> Response:
+        """The page asks often, to learn of changes from a spreadsheet or another tab."""
+        return JSONResponse(self._tally(asked.query, self._session.marks(asked.query)))
+
     def hits(self, asked: Asked) -> Response:
-        session, query = self._session, self._session.query(asked.query)
-        marks = session.marks(asked.query)
-        hits = session.hits(asked.query, query, asked.order) if query else []
+        session, marked = self._session, self._session.marks(asked.query)
+        query = session.query(asked.query, marked)
+        hits = session.hits(query, marked, asked.order) if query else []
+        tally = self._tally(asked.query, marked, query.notes if query else ())
         return JSONResponse(
-            {
-                "hits": list(map(self._hit, hits)),
-                "searched": query is not None,
-                "notes": query.notes if query else (),
-                "marked": len(marks),
-                "right": sum(bool(mark.right) for mark in marks),
-            }
+            tally | {"hits": list(map(self._hit, hits)), "searched": query is not None}
         )
 
     def mark(self, verdict: Verdict) -> Response:
-        self._path(verdict)
-        self._session.mark(verdict.query, verdict.file, verdict.start, verdict.end, verdict.right)
+        file = self._file(verdict)
+        self._session.mark(verdict.query, file, verdict.start, verdict.end, verdict.right)
         return JSONResponse(None)
 
     def undo(self, asked: Asked) -> Response:
@@ -111,23 +113,36 @@ class Api:
         results = self._session.export(asked.query, asked.unmarked)
         if not results.moments:
             raise AmrError("there is nothing to export yet; mark a hit right")
-        if asked.format in FOR_ONE_FILE and len(results.files) > 1:
-            raise AmrError(f"the {asked.format} format cannot name files; use Raven or CSV")
-        return PlainTextResponse(render(results, asked.format).encode(errors="backslashreplace"))
+        name, contents = download(results, asked.format, len(self._session.files) > 1)
+        return Response(contents, headers={"Content-Disposition": f'attachment; filename="{name}"'})
 
     def sound(self, place: Place) -> Response:
-        encoded = media.sound(self._path(place), (place.start, place.end), *self._heard)
+        encoded = media.sound(self._file(place).audio(), (place.start, place.end), *self._heard)
         return Response(encoded, media_type="audio/mpeg")
 
     def picture(self, place: Place) -> Response:
-        encoded = media.picture(self._path(place), (place.start, place.end), *self._heard)
+        encoded = media.picture(self._file(place).audio(), (place.start, place.end), *self._heard)
         return Response(encoded, media_type="image/jpeg")
 
-    def _path(self, place: Place) -> Path:
+    def _tally(self, text: str, marked: Marked, notes: Sequence[str] = ()) -> dict[str, object]:
+        marks = [mark for _, mark in marked.here]
+        return {
+            "marked": len(marks),
+            "right": sum(mark.right for mark in marks),
+            "spans": [
+                {"file": file.entry.id, "start": mark.start, "end": mark.end}
+                for file, mark in marked.here
+            ],
+            "undoable": self._session.last_mark(text) is not None,
+            "notes": list(map(_text, [*marked.notes, *notes])),
+            "version": digest(marks, marked.notes),
+        }
+
+    def _file(self, place: Place) -> IndexedFile:
         file = self._session.files.get(place.file)
         if file is None or place.end > file.timeline.end + 0.001:
             raise AmrError("that is in none of the recordings that are being reviewed")
-        return Path(file.name)
+        return file
 
     def _hit(self, moment: Moment) -> dict[str, object]:
         number = self._session.ids[moment.file]
@@ -182,8 +197,10 @@ def application(api: Api, token: str) -> Starlette:
         route(api.start, Asked, "GET"),
         route(api.hits, Asked, "GET"),
         route(api.export, Export, "GET"),
-        route(api.mark, Verdict, "POST"),
-        route(api.undo, Asked, "POST"),
+        # A mark is saved at once, without waiting for a ranking.
+        route(api.tally, Asked, "GET", alone=False),
+        route(api.mark, Verdict, "POST", alone=False),
+        route(api.undo, Asked, "POST", alone=False),
         route(api.sound, Place, "GET", alone=False),
         route(api.picture, Place, "GET", alone=False),
     ]
@@ -199,7 +216,7 @@ def listen(port: int) -> socket.socket:
 
 
 def serve(api: Api, listener: socket.socket, announce: Callable[[str], None]) -> None:
-    """Until Ctrl-C."""
+    """Until Ctrl-C or SIGTERM, which it then raises again."""
     token = secrets.token_hex(16)
     config = uvicorn.Config(
         application(api, token), log_config=None, access_log=False, proxy_headers=False, ws="none"

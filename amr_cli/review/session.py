@@ -2,21 +2,23 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from amr_cli.index.contents import Contents
 from amr_cli.index.index import Index
+from amr_cli.index.recordings import IndexedFile
 from amr_cli.index.shortlist import search_likely
 from amr_cli.moments.moment import Moment, best
 from amr_cli.query.query import Query, check_queries
-from amr_cli.search.examples import Excerpt, Request, of_mark
-from amr_cli.search.marks import Mark, read_marks, write_marks
+from amr_cli.review.marks_file import MarksFile, restored_note
+from amr_cli.search.examples import Excerpt, Request
+from amr_cli.search.marks import Mark, latest, recording_id, same_hit
 from amr_cli.search.results import Results
-from amr_cli.support.errors import AmrError
-from amr_cli.support.files import real_path
+from amr_cli.support.errors import AmrError, BadAudio
 
 log = logging.getLogger(__name__)
 
@@ -26,101 +28,142 @@ SHOWN = 8
 STRETCHES = 80
 LEAST_CONFIDENCE = 0.01
 UNSURE_LOG_ODDS = -1.0
-SAME_HIT_OVERLAP = 0.3
+MOST_NOTES = 3
+
+
+class Marked(NamedTuple):
+    """One query's marks, with the last of each hit."""
+
+    everywhere: list[Mark]
+    """The ranking learns from them all."""
+    here: list[tuple[IndexedFile, Mark]]
+    """Those in the recordings that are being reviewed."""
+    notes: list[str]
 
 
 class Session:
     """The marks are read afresh each time, since a spreadsheet may have changed them."""
 
-    def __init__(self, index: Index, marks: Path, examples: Request | None) -> None:
-        self.index, self.marks_file, self.examples = index, marks, examples
-        self.files = index.files()
+    def __init__(
+        self, index: Index, contents: Contents, marks: MarksFile, opening: Request
+    ) -> None:
+        """`opening` is the query to begin with, and any examples that go with it."""
+        self.index, self.marks_file, self.opening = index, marks, opening
+        self.files = contents.files
         self.ids = {file.name: number for number, file in self.files.items()}
-        self._names = {real_path(Path(name)): name for name in self.ids}
+        self._contents, self._source = contents, index.example_source(contents)
         self._excerpt = lru_cache(maxsize=2000)(self._excerpt_of)
-        if not marks.exists():
-            write_marks(marks, [])  # If it cannot be written, that is best known at once.
 
-    def marks(self, text: str) -> list[Mark]:
-        return [mark for mark in self._all_marks() if mark.answers(text)]
+    def marks(self, text: str) -> Marked:
+        sheet = self.marks_file.read()
+        own = [mark for mark in sheet.marks if mark.answers(self._marked_as(text))]
+        marked = Marked([], [], [])
+        problems = dict.fromkeys(sheet.problems)
+        for mark in latest(own, self._source.recording_of):
+            try:
+                file = self._contents.marked(mark)
+            except BadAudio as error:
+                problems[str(error)] = None
+                continue
+            marked.everywhere.append(mark)
+            if file and file.entry.id in self.files:
+                marked.here.append((file, mark))
+        if restored := self.marks_file.restored:
+            marked.notes.append(restored_note(sheet.path, restored))
+        if not text and self._marked_as(text) and any(not mark.query for mark in sheet.marks):
+            marked.notes.append(
+                "marks with a blank query are left out, since they may be of other examples; "
+                f'to use them here, make their query "{self._marked_as(text)}"'
+            )
+        marked.notes.extend(list(problems)[:MOST_NOTES])
+        return marked
 
-    def mark(self, text: str, file: int, start: float, end: float, right: bool) -> None:
-        path = real_path(Path(self.files[file].name))
-        mark = Mark(path, round(start, 3), round(end, 3), right, " ".join(text.split()))
-        write_marks(self.marks_file, [*self._all_marks(), mark])
+    def mark(self, text: str, file: IndexedFile, start: float, end: float, right: bool) -> None:
+        unnamed = Mark(file.path, round(start, 3), round(end, 3), right, self._marked_as(text))
+        named = replace(unnamed, recording=recording_id(file.place.sha256))
+        self.marks_file.add(named, needs_recording=self._file_of(unnamed) is not file)
+
+    def last_mark(self, text: str) -> Mark | None:
+        """Of those that this review has made for a query."""
+        own = reversed(self.marks_file.own_marks)
+        return next((mark for mark in own if mark.answers(self._marked_as(text))), None)
 
     def undo(self, text: str) -> Moment | None:
-        """Takes back the query's last mark. Returns its span, if that is in these recordings."""
-        marks = self._all_marks()
-        own = [place for place, mark in enumerate(marks) if mark.answers(text)]
-        if not own:
-            return None
-        undone = marks.pop(own[-1])
-        write_marks(self.marks_file, marks)
-        return next(self._moments([undone], text), None)
+        """Takes back `last_mark`, and returns its hit."""
+        self.marks_file.read()
+        if mark := self.last_mark(text):
+            self.marks_file.remove(mark)
+            return _moment(file, mark, text) if (file := self._file_of(mark)) else None
+        return None
 
-    def query(self, text: str) -> Query | None:
+    def query(self, text: str, marked: Marked) -> Query | None:
         """None if there is nothing to search for yet."""
-        excerpts = [excerpt for mark in self.marks(text) if (excerpt := self._excerpt(mark))]
-        if self.examples and text == (self.examples.text or ""):
-            excerpts += self.examples.excerpts
+        excerpts = list(filter(None, map(self._excerpt, marked.everywhere)))
+        if text == (self.opening.text or ""):
+            excerpts += self.opening.excerpts
         if not (text or any(excerpt.right for excerpt in excerpts)):
             return None
         check_queries([text] if text else [])
-        name = text or (self.examples.name if self.examples else "like the marks")
+        name = text or ("like the marks" if self.opening.text else self.opening.name)
         return self.index.model.fitted(Request(name, text or None, excerpts))
 
-    def hits(self, text: str, query: Query, order: Order) -> list[Moment]:
+    def hits(self, query: Query, marked: Marked, order: Order) -> list[Moment]:
         """The next few that have no mark."""
-        marks, model = self.marks(text), self.index.model
-        job = model.plan(query, top_k=1000, min_confidence=LEAST_CONFIDENCE)
-        marked = [(self.ids[m.file], m.start, m.end) for m in self._moments(marks, text)]
+        job = self.index.model.plan(query, top_k=1000, min_confidence=LEAST_CONFIDENCE)
         results = search_likely(
             replace(job, near_misses=False),
             self.index.folder.catalogue,
             self.files,
             stretches=STRETCHES,
             aim=UNSURE_LOG_ODDS if order == "unsure" else None,
-            passed_over=marked,
+            passed_over=[(file.entry.id, *mark.span) for file, mark in marked.here],
         )
-        hits = self._unmarked(results.moments, marks)
+        hits = _unmarked(results.moments, marked.here)
         nearest = 0.5 if order == "unsure" else 1.0
         return sorted(hits, key=lambda hit: abs(hit.confidence - nearest))[:SHOWN]
 
     def export(self, text: str, with_unmarked: bool) -> Results:
         """What was marked right, and perhaps every confident moment that has no mark."""
-        marks, query = self.marks(text), self.query(text)
+        marked = self.marks(text)
+        query = self.query(text, marked)
         if query is None:
             raise AmrError("there is nothing to export yet; search for a sound")
-        moments = list(self._moments([mark for mark in marks if mark.right], query.name))
+        moments = [_moment(file, mark, query.name) for file, mark in marked.here if mark.right]
         if with_unmarked:
-            moments += self._unmarked(self.index.search(query, top_k=None), marks)
+            found = self.index.search(query, top_k=None)
+            moments += _unmarked((hit for hit in found if hit.file in self.ids), marked.here)
         files = {m.file: self.files[self.ids[m.file]].searched for m in moments}
-        _, channel, track = self.index.folder.catalogue.settings
-        return Results([query.name], files, best(moments, None), channel=channel, track=track)
+        settings = self.index.folder.catalogue.settings
+        return Results(
+            [query.name], files, best(moments, None), channel=settings.channel, track=settings.track
+        )
 
-    def _all_marks(self) -> list[Mark]:
-        return read_marks(self.marks_file) if self.marks_file.exists() else []
+    def _marked_as(self, text: str) -> str:
+        return " ".join(text.split()) or ("" if self.opening.text else self.opening.marked_as)
+
+    def _file_of(self, mark: Mark) -> IndexedFile | None:
+        with suppress(BadAudio):
+            return self._contents.marked(mark)
+        return None
 
     def _excerpt_of(self, mark: Mark) -> Excerpt | None:
         try:
-            return of_mark(mark, self.index.encode)
+            return self._source.excerpt(mark)
         except AmrError as error:
             log.warning("a mark is left out: %s", error)
             return None
 
-    def _moments(self, marks: Iterable[Mark], query: str) -> Iterator[Moment]:
-        for mark in marks:
-            if name := self._names.get(mark.path):
-                yield Moment(name, query, 0, mark.start, mark.end, 1.0, 1.0)
 
-    def _unmarked(self, hits: Iterable[Moment], marks: Sequence[Mark]) -> list[Moment]:
-        marked = defaultdict(list)
-        for moment in self._moments(marks, ""):
-            marked[moment.file].append(moment)
-        return [
-            hit
-            for hit in hits
-            if sum(max(min(m.end, hit.end) - max(m.start, hit.start), 0) for m in marked[hit.file])
-            < SAME_HIT_OVERLAP * (hit.end - hit.start)
-        ]
+def _moment(file: IndexedFile, mark: Mark, query: str) -> Moment:
+    return Moment(file.name, query, 0, mark.start, mark.end, 1.0, 1.0)
+
+
+def _unmarked(hits: Iterable[Moment], marks: Sequence[tuple[IndexedFile, Mark]]) -> list[Moment]:
+    spans = defaultdict(list)
+    for file, mark in marks:
+        spans[file.name].append(mark.span)
+    return [
+        hit
+        for hit in hits
+        if not any(same_hit(span, (hit.start, hit.end)) for span in spans[hit.file])
+    ]

@@ -1,10 +1,14 @@
 """From clips, spans of recordings and marks to a query."""
 
+import json
+import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,12 +16,22 @@ from amr_cli.engines.scorer import Scorer
 from amr_cli.features.recording import Recording
 from amr_cli.query.examples import Example, ExampleFitter
 from amr_cli.query.query import Query
-from amr_cli.search.marks import Mark, read_marks
+from amr_cli.search.marks import (
+    Mark,
+    changed_since_marked,
+    latest,
+    query_key,
+    read_sheet,
+    recording_id,
+    text_of,
+)
 from amr_cli.store.known_sounds import KnownSounds
 from amr_cli.support.arrays import Bools
-from amr_cli.support.errors import AmrError
-from amr_cli.support.tables import tidy
+from amr_cli.support.errors import AmrError, BadAudio
+from amr_cli.support.files import checksum, checksum_while, fingerprint
 from amr_cli.support.timeline import clock, parse_time
+
+log = logging.getLogger(__name__)
 
 Given = str | os.PathLike[str] | Recording
 """FILE, FILE#t=START,END, a CSV of marks, or what `Model.encode` gave."""
@@ -41,10 +55,40 @@ class Request(NamedTuple):
     name: str
     text: str | None
     excerpts: list[Excerpt]
+    marked_as: str = ""
+    """What its marks have in their `query` column."""
+
+
+class Stored(Protocol):
+    """A recording in an index."""
+
+    def span(self, start: float, end: float | None) -> Recording: ...
+
+    def __hash__(self) -> int: ...
+
+
+class ExampleSource(NamedTuple):
+    encode: Encode
+    stored: Callable[[Mark], Stored | None] = lambda _: None
+    """The recording that a mark was made on, if an index holds it."""
+
+    def recording_of(self, mark: Mark) -> Hashable:
+        with suppress(BadAudio):
+            return self.stored(mark) or mark.path
+        return mark.path
+
+    def excerpt(self, mark: Mark) -> Excerpt:
+        path, stored = mark.path, self.stored(mark)
+        if mark.recording and not stored and path.is_file():
+            contents = checksum_while(path, fingerprint(path))
+            if recording_id(contents) != mark.recording:
+                raise changed_since_marked(path, contents)
+        recording = stored.span(*mark.span) if stored else self.encode(path, *mark.span)
+        return Excerpt(_reaching(recording, mark.end), mark.right)
 
 
 def gather(
-    texts: Sequence[str], like: Sequence[Given], unlike: Sequence[Given], encode: Encode
+    texts: Sequence[str], like: Sequence[Given], unlike: Sequence[Given], source: ExampleSource
 ) -> list[Request]:
     """One for each text. With no text, marks bring their own."""
     if wrong := [x for x in (*like, *unlike) if not isinstance(x, str | os.PathLike | Recording)]:
@@ -54,31 +98,42 @@ def gather(
     if any(map(_is_marks, unlike)):
         raise AmrError("marks say themselves which are wrong; give them to --like")
     tables = [Path(str(given)) for given in like if _is_marks(given)]
-    marks = [mark for table in tables for mark in read_marks(table) if mark.right is not None]
+    sheets = list(map(read_sheet, tables))
+    for problem in (problem for sheet in sheets for problem in sheet.problems):
+        log.warning("%s", problem)
+    marks = [mark for sheet in sheets for mark in sheet.marks]
     if tables and not marks:
         raise AmrError(f"{tables[0]}: holds no marks yet; make some with `amr review`")
-    clips = [
-        Excerpt(_clip(given, encode), right)
-        for right, side in ((True, like), (False, unlike))
-        for given in side
-        if not _is_marks(given)
-    ]
-    marked = list({tidy(mark.query): mark.query for mark in marks}.values())
+    sides = (True, like), (False, unlike)
+    clips = [(given, right) for right, side in sides for given in side if not _is_marks(given)]
+    excerpts = [Excerpt(_clip(given, source.encode), right) for given, right in clips]
+
+    own_query = _examples_query(_name(like), clips) if clips and not texts else ""
+    marked = {query_key(mark.query): mark.query for mark in marks}
+    if own_query and (not marks or query_key(own_query) in marked):
+        marked = {query_key(own_query): own_query}
+    queries = list(marked.values())
     requests = []
-    for text in texts or marked or [""]:
-        own = [
-            mark for mark in marks if mark.answers(text) or (mark.answers("") and len(marked) == 1)
-        ]
+    for query in texts or queries:
+        # Marks that were made by example alone have no text, so any text may name them.
+        only_ones = len(queries) == 1 and not text_of(queries[0])
+        own = [mark for mark in marks if mark.answers(queries[0] if only_ones else query)]
         if marks and not own:
-            others = ", ".join(f'"{query}"' for query in marked)
-            raise AmrError(f'{tables[0]}: has no marks for "{text}", only for {others}')
-        excerpts = [*clips, *(of_mark(mark, encode) for mark in own)]
-        requests.append(Request(text or _name(like), text or None, excerpts))
+            others = ", ".join(f'"{query}"' for query in queries)
+            raise AmrError(f'{tables[0]}: has no marks for "{query}", only for {others}')
+        marked_excerpts = map(source.excerpt, latest(own, source.recording_of))
+        name = _name(like) if not query or (only_ones and not texts) else query
+        requests.append(Request(name, text_of(query) or None, [*excerpts, *marked_excerpts], query))
     return requests
 
 
-def of_mark(mark: Mark, encode: Encode) -> Excerpt:
-    return Excerpt(_span(mark.path, mark.start, mark.end, encode), bool(mark.right))
+def _examples_query(name: str, clips: Sequence[tuple[Given, bool]]) -> str:
+    """Names a search by examples after their contents, since two may have one file name."""
+    described = []
+    for given, right in clips:
+        path, *span = (Path(given.name),) if isinstance(given, Recording) else _parse(given)
+        described.append(json.dumps([checksum(path) if path.is_file() else path.name, span, right]))
+    return f"{name} [examples {sha256(''.join(sorted(described)).encode()).hexdigest()[:8]}]"
 
 
 @dataclass(frozen=True)
@@ -131,25 +186,29 @@ def _clip(given: Given, encode: Encode) -> Recording:
     if isinstance(given, Recording):
         recording = given
     else:
-        path, fragment, times = os.fspath(given).rpartition("#t=")
-        if not fragment or os.path.exists(given):
-            path, times = os.fspath(given), ""
-        start, _, end = times.partition(",")
-        recording = _span(
-            Path(path), parse_time(start or "0"), parse_time(end) if end else None, encode
-        )
+        path, start, end = _parse(given)
+        recording = _reaching(encode(path, start, end), end)
     if recording.levels is not None and recording.levels.max() < SILENT_DBFS:
         name = recording.name if isinstance(given, Recording) else given
         raise AmrError(f"{name}: is silent; give an example in which the sound is heard")
     return recording
 
 
-def _span(path: Path, start: float, end: float | None, encode: Encode) -> Recording:
+def _parse(given: str | os.PathLike[str]) -> tuple[Path, float, float | None]:
+    path, fragment, times = os.fspath(given).rpartition("#t=")
+    if not fragment or os.path.exists(given):
+        path, times = os.fspath(given), ""
+    first, _, last = times.partition(",")
+    start, end = parse_time(first or "0"), parse_time(last) if last else None
     if end is not None and end <= start:
         raise AmrError(f"{path}: an example's end must come after its start, as in #t=12.5,14")
-    recording = encode(path, start, end)
+    return Path(path), start, end
+
+
+def _reaching(recording: Recording, end: float | None) -> Recording:
     if end and end > recording.timeline.end + LONGEST_OVERRUN:
         raise AmrError(
-            f"{path}: ends at {clock(recording.timeline.end)}, before the example's {clock(end)}"
+            f"{recording.name}: ends at {clock(recording.timeline.end)}, "
+            f"before the example's {clock(end)}"
         )
     return recording

@@ -26,7 +26,7 @@ from amr_cli.query.reader import FAMILIAR_COSINE, QueryReader
 from amr_cli.query.rules import SCENE_CHANGE
 from amr_cli.search.collection import Search
 from amr_cli.search.description import Description
-from amr_cli.search.examples import Encode, ExampleReader, Given, Request, gather
+from amr_cli.search.examples import ExampleReader, ExampleSource, Given, Request, gather
 from amr_cli.search.tagging import SEARCH_RATE, TaggedReader
 from amr_cli.store.catalogue import DEFAULT_MODEL, locate
 from amr_cli.store.known_sounds import KnownSounds
@@ -176,7 +176,7 @@ class Model:
         return self._read(text)
 
     def with_examples(
-        self, query: Queries, like: Examples, unlike: Examples, encode: Encode | None = None
+        self, query: Queries, like: Examples, unlike: Examples, source: ExampleSource | None = None
     ) -> Queries:
         """Each text, moved towards the examples; with none, a query from the examples alone."""
         texts, like, unlike = _listed(query), _listed(like), _listed(unlike)
@@ -185,7 +185,8 @@ class Model:
         if not all(isinstance(text, str) for text in texts):
             raise AmrError("with examples, a query must be text")
         check_queries(texts)
-        return list(map(self.fitted, gather(texts, like, unlike, encode or self.encode_span)))
+        source = source or ExampleSource(self.encode_span)
+        return list(map(self.fitted, gather(texts, like, unlike, source)))
 
     def fitted(self, request: Request) -> Query:
         start = self.query(request.text) if request.text else None

@@ -1,17 +1,22 @@
 """A finished search, with all that its outputs need."""
 
+import logging
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from amr_cli.audio.pipes import Source
 from amr_cli.moments.moment import Moment
 from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import BadAudio
 from amr_cli.support.timeline import Timeline
+
+log = logging.getLogger(__name__)
 
 # Controls, line and paragraph separators, and bytes of a file name that are not UTF-8.
 UNPRINTABLE = frozenset({"Cc", "Cs", "Zl", "Zp"})
@@ -21,17 +26,22 @@ class Indexed(NamedTuple):
     sample_rate: int
     seconds: float
     warnings: list[str]
+    audio: Callable[[], Path]
+    """Finds a file that still holds it, or raises BadAudio."""
 
 
 @dataclass(frozen=True)
 class SearchedFile:
     name: str
     path: Source
-    """Where its audio can be read again."""
     timeline: Timeline
     began: datetime | None = None
     indexed: Indexed | None = None
     """What an index knows of it, whether or not the audio is there."""
+
+    def audio(self) -> Source:
+        """Where its audio can be read again."""
+        return self.indexed.audio() if self.indexed else self.path
 
 
 @dataclass
@@ -53,8 +63,11 @@ class Results:
     clocked: bool = False
     """Whether to show each moment's wall-clock time."""
     failures: int = 0
+    unfinished: int = 0
+    """Files that were left out because an index has not finished them."""
     channel: int | None = None
     track: int | None = None
+    _without_audio: set[str] = field(default_factory=set)
 
     def of(self, query: str, file: str | None = None) -> list[Moment]:
         return [m for m in self.moments if m.query == query and file in (None, m.file)]
@@ -71,6 +84,17 @@ class Results:
         """In the order of their best hits."""
         moments = self.moments if query is None else self.of(query)
         return [self.files[name] for name in dict.fromkeys(moment.file for moment in moments)]
+
+    def with_audio(self, files: Iterable[SearchedFile]) -> Iterator[tuple[SearchedFile, Source]]:
+        """Those whose audio can be read again. Each of the others is logged once, as a failure."""
+        for file in files:
+            try:
+                if file.name not in self._without_audio:
+                    yield file, file.audio()
+            except BadAudio as error:
+                log.error("%s", error)
+                self._without_audio.add(file.name)
+                self.failures += 1
 
     def short_name(self, file: str) -> PurePath:
         """Its last name, with as many folders as tell it from the other searched files."""

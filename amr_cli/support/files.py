@@ -5,8 +5,9 @@ import hashlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import platformdirs
@@ -17,9 +18,10 @@ PARTIAL_SUFFIX = ".partial"
 WRITE_FAULTS = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, exact: bool = False) -> str:
+    """`exact` keeps the byte order mark and the line endings."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = path.read_bytes().decode() if exact else path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
@@ -29,15 +31,21 @@ def read_text(path: Path) -> str:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, for a file or a folder, that becomes `path` if all goes well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    """Yield a scratch path, for a file or a folder, that becomes `path` if all goes well.
+
+    A file that is replaced keeps its permissions, and a link to it stays a link.
+    """
+    target = path.resolve() if path.is_symlink() else path
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     with naming(path, instead_of=scratch):
         try:
             yield scratch
-            if scratch.is_dir() and path.is_dir():
-                path.rmdir()  # Only if it is empty. Windows renames onto no folder at all.
-            os.replace(scratch, path)
+            if scratch.is_dir() and target.is_dir():
+                target.rmdir()  # Only if it is empty. Windows renames onto no folder at all.
+            with suppress(OSError):  # There is no such file, or the disk keeps no permissions.
+                shutil.copymode(target, scratch)
+            os.replace(scratch, target)
         finally:
             remove(scratch)
 
@@ -59,6 +67,20 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
+def append_text(path: Path, text: str) -> None:
+    """All of it is on the disk when this returns; after an error, none of it is."""
+    data = text.encode(errors="backslashreplace")
+    with naming(path), path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            while data:
+                data = data[file.write(data) :]
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(size)
+            raise
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path, ignore_errors=True)
@@ -75,6 +97,12 @@ def require_absent(path: Path, remedy: str = "choose another name") -> None:
 def real_path(path: Path) -> Path:
     """Through linked folders. A linked file keeps its own name, which may hold its time."""
     return path.parent.resolve() / path.name
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """With forward slashes. On Windows, a path on another drive or share stays absolute."""
+    same_drive = path.drive.casefold() == folder.drive.casefold()
+    return Path(os.path.relpath(path, folder) if same_drive else path).as_posix()
 
 
 def identity(file: Path | int) -> object:
@@ -106,6 +134,12 @@ def checksum(path: Path) -> str:
     """The SHA-256 of a file's contents."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@lru_cache(maxsize=1024)
+def checksum_while(path: Path, state: Hashable) -> str:
+    """`checksum`, which is worked out again only when the file's `state` is another."""
+    return checksum(path)
 
 
 def cache_folder() -> Path:

@@ -3,6 +3,7 @@
 import io
 import os
 import select
+import stat
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -45,6 +46,12 @@ def reader_has_left() -> bool:
         watch.register(STDOUT, 0)
         return any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0))
     return _Results.unread
+
+
+def stdout_is_a_new_file() -> bool:
+    """As after `> FILE`. An unlinked file is only another program's buffer."""
+    status = os.fstat(STDOUT)
+    return stat.S_ISREG(status.st_mode) and status.st_nlink > 0 and status.st_size == 0
 
 
 def take_over_streams() -> None:

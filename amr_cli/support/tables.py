@@ -4,8 +4,10 @@ import csv
 import io
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +16,12 @@ from amr_cli.support.files import read_text
 
 DELIMITERS = "\t,;|"
 MAX_TITLE_ROWS = 10
+OPEN_QUOTE = "a cell runs over several lines; is a quote left open?"
+BYTE_ORDER_MARK = "\N{BYTE ORDER MARK}"
+"""Without it, Excel misreads a CSV file's accents."""
 FORMULA = re.compile(r"\s*[-=+@]")
+HIDDEN_FORMULA = re.compile(r"[\r\n]|[,;\t|][\s\"]*[-=+@]")
+"""Unquoted, such text starts a cell of its own in a spreadsheet with other separators."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +29,15 @@ class Row:
     place: str
     """`file:line`, for messages."""
     cells: dict[str, str]
-    """By `column_key`, and stripped."""
+    """By `column_key`, and stripped. Of columns with one name, the first."""
+    unheaded: tuple[str, ...]
+    """The filled cells under blank headings."""
+    surplus: tuple[str, ...]
+    """The filled cells after the last column."""
+    filled: int
+    """How many of its cells hold anything."""
+    extent: tuple[int, int]
+    """Where it starts and ends in the file's text."""
 
     def get(self, column: str) -> str:
         return self.cells.get(column_key(column), "")
@@ -38,6 +53,14 @@ class Row:
 
     def seconds(self, column: str) -> float:
         return parse_seconds(self.text(column), self.place)
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    """By `column_key`."""
+    delimiter: str
+    line_ending: str
+    rows: list[Row]
 
 
 class Line(NamedTuple):
@@ -69,16 +92,37 @@ def parse_seconds(text: str, place: str) -> float:
 
 
 def find_table(path: Path, required: Collection[str]) -> list[Row] | None:
-    """The rows under the first header that has the required columns, if there is one."""
-    lines = io.StringIO(read_text(path)).readlines()
+    """The rows of `parse_table`, for a file in which every row must fit the header."""
+    table = parse_table(read_text(path), path, required)
+    for row in table.rows if table else ():
+        if table and row.surplus:
+            raise AmrError(
+                f"{row.place}: more cells than columns; quote any with {table.delimiter!r}"
+            )
+        if any("\n" in row.get(column) for column in required):
+            raise AmrError(f"{row.place}: {OPEN_QUOTE}")
+    return table and table.rows
+
+
+def parse_table(text: str, path: Path, required: Collection[str]) -> Table | None:
+    """The table under the first header that has the required columns, if there is one."""
+    lines = io.StringIO(text, newline="").readlines()
     wanted = {column_key(name) for name in required}
-    for top, line in enumerate(lines[:MAX_TITLE_ROWS]):
+    for top in range(min(len(lines), MAX_TITLE_ROWS)):
         for delimiter in DELIMITERS:
-            header = [column_key(name) for name in line.split(delimiter)]
-            if wanted <= set(header):
-                if any(header.count(name) > 1 for name in wanted):
-                    raise AmrError(f"{path}:{top + 1}: a column appears twice")
-                return _rows(path, header, lines, top + 1, delimiter)
+            reader = csv.reader(
+                (line.lstrip(BYTE_ORDER_MARK)[: csv.field_size_limit()] for line in lines[top:]),
+                delimiter=delimiter,
+                skipinitialspace=True,
+            )
+            with suppress(csv.Error):
+                if wanted <= set(columns := [column_key(name) for name in next(reader)]):
+                    if any(columns.count(name) > 1 for name in wanted):
+                        raise AmrError(f"{path}:{top + 1}: a column appears twice")
+                    header = lines[top + reader.line_num - 1]
+                    ending = header[len(header.rstrip("\r\n")) :] or "\n"
+                    rows = _rows(path, columns, lines, top + reader.line_num, delimiter)
+                    return Table(columns, delimiter, ending, list(rows))
     return None
 
 
@@ -100,33 +144,60 @@ def plain_rows(path: Path) -> list[Line]:
 
 
 def delimited(header: Sequence[str], rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(header)
-    for row in rows:
-        writer.writerow(f"'{c}" if isinstance(c, str) and FORMULA.match(c) else c for c in row)
-    return text.getvalue()
+    return "".join(csv_row(row, delimiter) for row in (header, *rows))
+
+
+def csv_row(cells: Sequence[object], delimiter: str = ",", line_ending: str = "\n") -> str:
+    """One line, in which no text can run as a formula: that gets an apostrophe, or quotes."""
+    cells = [f"'{c}" if isinstance(c, str) and FORMULA.match(c) else c for c in cells]
+    risky = any(isinstance(cell, str) and HIDDEN_FORMULA.search(cell) for cell in cells)
+    line = io.StringIO()
+    csv.writer(
+        line,
+        delimiter=delimiter,
+        lineterminator=line_ending,
+        quoting=csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL,
+    ).writerow(cells)
+    return line.getvalue()
 
 
 def as_written(cell: str) -> str:
-    """Without the apostrophe that `delimited` gave it."""
+    """Without the apostrophe that `csv_row` gave it."""
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
 
 
-def _rows(path: Path, header: list[str], lines: list[str], top: int, delimiter: str) -> list[Row]:
-    rows = []
-    reader = csv.reader(lines[top:], delimiter=delimiter, skipinitialspace=True)
+def _rows(
+    path: Path, columns: list[str], lines: list[str], top: int, delimiter: str
+) -> Iterator[Row]:
+    offsets = list(accumulate(map(len, lines), initial=0))
+    # The blank line at the end is taken into any cell whose quote is never closed.
+    reader = csv.reader([*lines[top:], "\n"], delimiter=delimiter, skipinitialspace=True)
+    end = top
     try:
         for raw in reader:
-            place = f"{path}:{top + reader.line_num}"
-            cells = [cell.strip() for cell in raw]
-            if any(cells[len(header) :]):
-                raise AmrError(f"{place}: more cells than columns; quote any with {delimiter!r}")
-            if any("\n" in cell for cell in cells):
-                raise AmrError(f"{place}: a cell runs over several lines; is a quote left open?")
-            if any(cells) and [column_key(cell) for cell in cells] != header:
-                rows.append(Row(place, dict(zip(header, cells, strict=False))))
+            first, end = end, top + reader.line_num
+            place, cells = f"{path}:{first + 1}", [cell.strip() for cell in raw]
+            if end - first > 1 and not _quotes_are_closed(lines[first:end], delimiter):
+                raise AmrError(f"{place}: {OPEN_QUOTE}")
+            if any(cells) and [column_key(cell) for cell in cells] != columns:
+                headed = list(zip(columns, cells, strict=False))
+                yield Row(
+                    place,
+                    dict(reversed(headed)),
+                    unheaded=tuple(cell for column, cell in headed if cell and not column),
+                    surplus=tuple(filter(None, cells[len(columns) :])),
+                    filled=sum(map(bool, cells)),
+                    extent=(offsets[first], offsets[end]),
+                )
     except csv.Error as error:
         raise AmrError(f"{path}:{top + reader.line_num}: {error}") from error
-    return rows
+
+
+def _quotes_are_closed(lines: Sequence[str], delimiter: str) -> bool:
+    """Tells a note of several lines from rows that a stray quote has swallowed."""
+    try:
+        return bool(
+            list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+        )
+    except csv.Error:
+        return False

@@ -1,0 +1,98 @@
+"""The tables of an index's catalogue, and the records in them."""
+
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple, Self
+
+from amr_cli.index.places import Place, Stamp
+
+FORMAT_VERSION = 2
+APPLICATION_ID = int.from_bytes(b"amri")
+RECORD_TABLE = "(id INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL, crc INTEGER NOT NULL)"
+"""Each row is a JSON object. SQLite itself notices no change to a value, hence the CRC."""
+SCHEMA = f"""
+PRAGMA page_size = 2048;  -- A larger page wastes a tenth of the room on short recordings.
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE settings {RECORD_TABLE};
+CREATE TABLE recordings {RECORD_TABLE};
+CREATE TABLE parts (
+    file INTEGER REFERENCES recordings,
+    first_block INTEGER NOT NULL,
+    crc INTEGER NOT NULL,
+    coarse BLOB NOT NULL,
+    UNIQUE (file, first_block)
+);
+CREATE TABLE blocks (
+    file INTEGER REFERENCES recordings,
+    number INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (file, number)
+);
+"""
+
+
+@dataclass(frozen=True)
+class Settings:
+    channel: int | None
+    track: int | None
+    pending: Sequence[str] = ()
+    """Files that a run of `amr index` has not reached yet, from the index's folder."""
+
+
+@dataclass(eq=False)
+class Entry:
+    """One recording, however many files have held it."""
+
+    places: list[Place]
+    began: datetime | None
+    sample_rate: int
+    seconds: float | None = None
+    """None until its end has been encoded."""
+    warnings: list[str] = field(default_factory=list)
+    complete: bool = False
+    start_of: int | None = None
+    """The id of a longer recording that begins with this one, and is searched in its place."""
+    id: int = 0
+    """0 until it is stored."""
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        places = [Place(**place | {"stamp": Stamp(*place["stamp"])}) for place in record["places"]]
+        began = record["began"] and datetime.fromisoformat(record["began"])
+        record.update(places=places, began=began)
+        return cls(**record)
+
+    @property
+    def present(self) -> list[Place]:
+        return [place for place in self.places if place.state == "present"]
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether every path that it had now holds something else."""
+        return all(place.state in ("replaced", "grown") for place in self.places)
+
+
+class Part(NamedTuple):
+    """A few minutes of a recording, which are encoded and stored as one."""
+
+    first_block: int
+    blocks: Sequence[bytes]
+    coarse: bytes
+    warnings: Sequence[str] = ()
+    end: float | None = None
+    """The recording's length in seconds, if this is its last part."""
+
+
+def record_row(number: int, record: Entry | Settings) -> tuple[int, str, int]:
+    text = json.dumps(
+        record, default=lambda x: x.isoformat() if isinstance(x, datetime) else vars(x)
+    )
+    return number, text, record_crc(number, text)
+
+
+def record_crc(number: int, text: object) -> int:
+    return zlib.crc32(f"{number} {text}".encode(errors="replace"))
