@@ -102,7 +102,7 @@ class Vocabulary:
         return [caption for number, caption in captions if number % HELD_OUT_EVERY]
 
     def held_out_wordings(self, name: str) -> list[str]:
-        return list(self.sounds[name].captions[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY])
+        return list(self.sounds.get(name, Sound()).captions[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY])
 
     def _ancestry(self, name: str) -> frozenset[str]:
         found, waiting = {name}, [name]
