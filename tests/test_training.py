@@ -7,11 +7,13 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import astuple
 
 import numpy as np
 import pytest
 from conftest import RATE, amr_process, command, noise, warble, write_jsonl, write_wav
 
+from amr_cli import Model
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
 from amr_cli.store.known_sounds import KnownSounds
@@ -311,3 +313,21 @@ def test_a_sound_that_is_dropped_and_a_copy_across_the_split_are_named(amr, mode
     assert outcome.status == 0 and "copies of training clips" in outcome.err
     assert '"mute": its clips are silent' in outcome.err
     assert '"forgotten": its folder holds no audio' in outcome.err
+
+
+def test_captions_teach_a_new_sound_and_keep_the_known_ones(amr, model, dog, tmp_path):
+    captions, rows = ["a zorblax is calling", "A zorblax calls."], []
+    for take in range(7):
+        samples, start = noise(20, take, level=0.004), 3 + 2 * take
+        samples[start * 16_000 :][: len(warble(take))] += warble(take)
+        write_wav(tmp_path / f"{take}.wav", samples)
+        row = {"qid": take, "query": captions[take % 2], "vid": take, "duration": 20}
+        rows.append(row | {"relevant_windows": [[start, start + 2]]})
+    given = "--annotations", write_jsonl(tmp_path / "a.jsonl", rows[:6]), "--audio-dir", tmp_path
+    outcome = amr("train", "--init=default", *given, "--out", tmp_path / "m")
+    assert outcome.status == 0, outcome.err
+    taught = Model(tmp_path / "m")
+    (found,) = taught.search(tmp_path / "6.wav", captions[0])
+    assert (found.start, found.end) == pytest.approx((15, 17), abs=0.5)
+    (before,), (after,) = (one.search(dog, "dog barking") for one in (model, taught))
+    assert astuple(after)[3:] == pytest.approx(astuple(before)[3:], abs=0.02)

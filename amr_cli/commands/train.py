@@ -70,7 +70,10 @@ def train(
     from amr_cli.training.run_folder import RunFolder
 
     start = locate(init) if init else None
-    recipe_name = recipe_name or _fitting_recipe(dataset, bool(init and (clips or labels)), teacher)
+    has_sounds = start and load_recipe(None, overrides or (), start.manifest).network.lexicon
+    teaching = bool(start and (clips or labels or has_sounds))
+    resumed = RunFolder(out).recipe_name() if out and resume else None
+    recipe_name = recipe_name or resumed or _fitting_recipe(dataset, teaching, teacher)
     folder = RunFolder(out or Path("runs", Path(recipe_name).stem), recipe_name)
     folder.require_free(resume)
     recipe = load_recipe(
@@ -101,10 +104,10 @@ def train(
     log.info("next: amr %s --model %s", use, folder.path)
 
 
-def _fitting_recipe(dataset: DatasetName | None, few_examples: bool, teacher: str | None) -> str:
+def _fitting_recipe(dataset: DatasetName | None, teaching: bool, teacher: str | None) -> str:
     if teacher:
         return "distil"
-    if few_examples:
+    if teaching:
         return "finetune"
     if dataset:
         return "clotho-moment" if dataset == "clotho-moment" else "castella"

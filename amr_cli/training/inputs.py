@@ -20,6 +20,7 @@ from amr_cli.support.errors import AmrError
 from amr_cli.support.files import cache_folder
 from amr_cli.synthesis.corpus import SIDES, Corpus
 from amr_cli.taggers.loading import load_tagger
+from amr_cli.training.captions import name_captions
 from amr_cli.training.data import TrainingData, split
 from amr_cli.training.recipe import Recipe
 from amr_cli.training.teacher import TEACHING_RATE, Teacher, with_tags
@@ -69,8 +70,11 @@ class Inputs:
         extractor = Extractor(runtime.audio_encoder(recipe.encoders.audio), cache)
         text_encoder = runtime.text_encoder(recipe.encoders.text)
         source = AudioSource(labelled.audio_dir, extractor, text_encoder)
+        vocabulary = labelled.vocabulary
+        if init and init.manifest.rows and recipe.network.lexicon:
+            train, vocabulary = name_captions(train, vocabulary, init, source.encode_text)
         # Annotations say nothing of a sound that they never name, so it is no negative.
-        vocabulary = labelled.vocabulary.only({name for item in train for name in item.sounds})
+        vocabulary = vocabulary.only({name for item in train for name in item.sounds})
 
         teacher = None
         if tagger and self.teacher:

@@ -39,6 +39,10 @@ class RunFolder:
             resumable = self._plan.exists()
             require_absent(self.path, f"choose another --out{', or add --resume' * resumable}")
 
+    def recipe_name(self) -> str | None:
+        """The one that this run began under, if it has begun."""
+        return self._read_plan().get("recipe_name") if self._plan.exists() else None
+
     def begun_with(self) -> Table | None:
         """The settings that this run began with, if it began under this recipe's name."""
         plan = self._read_plan() if self._plan.exists() else {}
