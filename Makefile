@@ -28,7 +28,7 @@ reference: $(VENV)/.installed
 	$(BIN)/python docs/reference.py
 
 templates: $(VENV)/.installed
-	$(BIN)/python -m amr_cli.engines.bundle_templates
+	$(BIN)/python -m amr_cli.model.onnx.bundle_templates
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

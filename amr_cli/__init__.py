@@ -10,13 +10,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from amr_cli.features.recording import Recording
+    from amr_cli.encoders.recording import Recording
     from amr_cli.index.index import Index
     from amr_cli.live.listener import Listener
     from amr_cli.live.tracker import LiveMoment
-    from amr_cli.moments.moment import Moment
     from amr_cli.query.query import Query
-    from amr_cli.search.model import Model
+    from amr_cli.search.api import Model
+    from amr_cli.search.moment import Moment
     from amr_cli.support.errors import AmrError
 
 __all__ = ["AmrError", "Index", "Listener", "LiveMoment", "Model", "Moment", "Query", "Recording"]
@@ -32,4 +32,4 @@ def __getattr__(name: str) -> object:
     # Imported on first use, so that the program can catch Ctrl-C from its first moment.
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module(f"amr_cli.{_MODULES.get(name, 'search.model')}"), name)
+    return getattr(import_module(f"amr_cli.{_MODULES.get(name, 'search.api')}"), name)

@@ -1,18 +1,29 @@
 """The entry point of `amr`."""
 
+import atexit
+import gc
+import os
 import sys
 
 INTERRUPTED = 130
 
 
 def main() -> None:
+    # pydantic would read the metadata of every installed package, to look for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         from amr_cli.support.streams import take_over_streams
 
         take_over_streams()
 
-        from amr_cli.commands.main import run
+        # Imports make objects that live to the end, and scanning those slows a short search.
+        gc.disable()
+        from amr_cli.commands.main import application, run
 
+        application(sys.argv[1:])
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
         sys.exit(run(sys.argv[1:]))
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

@@ -23,8 +23,8 @@ import soundfile
 from common import amr, command, hardware, markdown, measure, settings
 
 from amr_cli import Index, Model
-from amr_cli.features.extraction import Selection
-from amr_cli.features.recording import Embedded, Recording
+from amr_cli.encoders.extraction import Selection, cache_key
+from amr_cli.encoders.recording import EMBEDDINGS, LEVELS, STATES, Recording, Stream
 from amr_cli.index.folder import CATALOGUE, writing
 from amr_cli.index.places import Place, Stamp
 from amr_cli.index.schema import Entry
@@ -32,7 +32,7 @@ from amr_cli.index.temporary import store_whole
 from amr_cli.review.marks_file import MarksFile
 from amr_cli.review.session import Session
 from amr_cli.search.examples import Request
-from amr_cli.support.files import digest, fingerprint, remove
+from amr_cli.support.files import fingerprint, remove
 from amr_cli.support.timeline import Timeline
 
 RATE = 16_000
@@ -88,12 +88,15 @@ def repeated(source: Path, seconds: int) -> Iterator[Recording]:
     for hour in cycle([file.read(0, file.blocks) for file in files]):
         for start in range(0, 3600 - seconds + 1, seconds):
             piece = hour.part(start, start + seconds)
-            noisy = [
-                values + NOISE * values.std() * rng.standard_normal(values.shape, np.float32)
-                for values in piece.embedded or ()
-            ]
-            timeline = Timeline(piece.timeline.frame_rate, seconds)
-            yield replace(piece, timeline=timeline, embedded=Embedded(*noisy))
+            streams, rate = {LEVELS: piece[LEVELS]}, piece.timeline.frame_rate
+            for name in (EMBEDDINGS, STATES):
+                values = piece[name]
+                streams[name] = values + NOISE * values.std() * rng.standard_normal(
+                    values.shape, "f4"
+                )
+            yield Recording(
+                "", {n: Stream(v, rate) for n, v in streams.items()}, Timeline(rate, seconds)
+            )
 
 
 def made_up_entry(index: Path, number: int) -> Entry:
@@ -129,15 +132,19 @@ def cached_hundred(hours: list[Path], folder: Path) -> None:
     model = Model()
     assert model.cache is not None
 
-    def entry(path: Path) -> Path:
-        key = digest(fingerprint(path), model.extractor.encoder.identity, Selection(0))
-        return model.cache.folder / f"{key}.frames"
+    cache, encoders = model.cache.folder, model.extractor.encoders
 
-    links = {folder / f"{n}.wav": (hours[n % HOURS], entry(hours[n % HOURS])) for n in range(100)}
+    def entries(path: Path) -> list[Path]:
+        keys = (cache_key(encoder, fingerprint(path), Selection(0)) for encoder in encoders)
+        return [cache / f"{key}.frames" for key in keys]
+
+    # A new link changes a file's fingerprint, so the entries are found first.
+    links = {folder / f"{n}.wav": (hours[n % HOURS], entries(hours[n % HOURS])) for n in range(100)}
     for link, (hour, _) in links.items():
         link.hardlink_to(hour)
     for link, (_, cached) in links.items():
-        entry(link).hardlink_to(cached)
+        for new, old in zip(entries(link), cached, strict=True):
+            new.hardlink_to(old)
 
 
 def reranking(index: Path, marks: Path) -> float:

@@ -9,7 +9,7 @@ import soundfile
 import torch
 from transformers import AutoModel, AutoTokenizer, WhisperFeatureExtractor, WhisperModel
 
-from amr_cli.encoders.table import PINNED_REVISIONS
+from amr_cli.encoders.specs import PINNED_REVISIONS
 
 WHISPER, MINILM = "openai/whisper-base", "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -7,12 +7,19 @@ import re
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from amr_cli.support.parallel import cores
+
+MEASURER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(status, time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+"""A child's peak memory starts at its parent's, so a small process stands between them."""
 
 
 def command(*arguments: object) -> list[str]:
@@ -31,13 +38,12 @@ class Run(NamedTuple):
 def measure(arguments: list[str], repeats: int = 1, **environment: str) -> Run:
     runs = []
     for _ in range(repeats):
-        began = time.perf_counter()
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen(arguments, env=os.environ | environment, **quiet)
-        _, status, usage = os.wait4(process.pid, 0)
-        if os.waitstatus_to_exitcode(status):
+        measured = [sys.executable, "-S", "-c", MEASURER, *arguments]
+        printed = subprocess.check_output(measured, text=True, env=os.environ | environment)
+        status, seconds, kilobytes = map(float, printed.split())
+        if status:
             sys.exit(f"failed: {' '.join(arguments)}")
-        runs.append(Run(time.perf_counter() - began, usage.ru_maxrss / 1024))
+        runs.append(Run(seconds, kilobytes / 1024))
     return Run(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
 
 

@@ -16,7 +16,7 @@ from common import markdown
 from amr_cli import Model
 from amr_cli.datasets.annotations import read_annotations
 from amr_cli.datasets.sources import by_recording
-from amr_cli.store.known_sounds import KnownSounds
+from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.support.arrays import iou
 
 

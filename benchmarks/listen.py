@@ -6,7 +6,6 @@ Usage: python benchmarks/listen.py SHARED [HOURS]    (on Linux; 24 hours by defa
 import resource
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +14,13 @@ from common import hardware, markdown
 from amr_cli import Listener, Model, Moment
 from amr_cli.audio.reading import read_mono
 from amr_cli.datasets.annotations import read_annotations
+from amr_cli.datasets.mixing.sample import SIREN, sample_recording
 from amr_cli.datasets.sources import by_recording
+from amr_cli.encoders.recording import FRAMES, Recording, Stream
 from amr_cli.live.listener import LAG_SECONDS
 from amr_cli.live.tracker import Tracker
 from amr_cli.support.arrays import iou
 from amr_cli.support.timeline import Timeline
-from amr_cli.synthesis.sample import SIREN, sample_recording
 
 RATE = 16_000
 FURTHER = "a man speaking", "music", "a siren or a car horn", "birds chirping"
@@ -70,14 +70,14 @@ def over_hours(model: Model, hours: float) -> tuple[str, str]:
     rate, seconds = model.manifest.frame_rate, round(hours * 3600)
     quiet, siren = np.arange((SIREN[0] - 2) * rate), np.arange(SIREN[0] + 1, SIREN[1] - 1, 1 / rate)
     siren = (siren * rate).round().astype(int)
-    job = model.plan("siren")
-    tracker, told, megabytes = Tracker(job, job.queries[0]), [], []
+    tracker, told, megabytes = Tracker(model.query("siren"), model.settings()), [], []
     for now in range(10, seconds + 1, 10):
-        frames = np.arange(tracker.first_needed, now * rate)
+        first = round(tracker.needed_from * rate)
+        frames = np.arange(first, now * rate)
         heard = (frames >= 60 * rate) & (frames < (seconds - 60) * rate)
         rows = np.where(heard, siren[frames % len(siren)], quiet[frames % len(quiet)])
-        timeline = Timeline(rate, now, tracker.first_needed)
-        recording = replace(sample, frames=sample.frames[rows], timeline=timeline, levels=None)
+        streams = {FRAMES: Stream(sample.frames[rows], rate, first)}
+        recording = Recording("", streams, Timeline(rate, now, first))
         told += tracker.update(recording, LAG_SECONDS, early=False)
         if now in (600, seconds):
             pages = int(Path("/proc/self/statm").read_text().split()[1])

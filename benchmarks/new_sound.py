@@ -13,8 +13,8 @@ from common import amr, evaluate, hardware, markdown
 
 from amr_cli.datasets.annotations import Annotation, read_annotations, write_annotations
 from amr_cli.datasets.clips import Clip, hold_out, read_clips
-from amr_cli.synthesis.corpus import SIDES, Corpus
-from amr_cli.synthesis.settings import MixtureSettings
+from amr_cli.datasets.mixing.corpus import SIDES, Corpus
+from amr_cli.datasets.mixing.settings import MixtureSettings
 from amr_cli.training.recipe import load_recipe
 
 EXAMPLES = 10

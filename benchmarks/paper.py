@@ -26,6 +26,7 @@ from amr_cli.evaluation.figure import plot_by_count
 from amr_cli.evaluation.inference import Inference, by_text, infer
 from amr_cli.evaluation.metrics import bootstrap_interval
 from amr_cli.evaluation.report import Report, mean_posterior, per_query, report
+from amr_cli.search.find import SearchSettings
 from amr_cli.support.arrays import Floats
 from amr_cli.support.parallel import cores
 
@@ -91,13 +92,18 @@ class Study:
         model.text_encoder = self.base.text_encoder  # The one that it was trained with.
         decoders = {row[2] for rows in TABLES.values() for row in rows if row[1] == run.variant}
         decodings = [model.decoding(decoder) for decoder in sorted(decoders)]
-        asked = self.sources[name], self.queries[name], decodings, by_text(model.query)
-        return infer(model.scorer(slots=True), *asked)
+        # With no threshold, so that every decoder sees the whole posterior.
+        settings = SearchSettings(model.scorer(slots=True), decodings[0], self.base.calibration, 0)
+        return infer(
+            self.sources[name], self.queries[name], settings, decodings, by_text(model.query)
+        )
 
     def scores(self, row: Row, name: str = "mixed") -> tuple[Floats, Report]:
         """R1@0.5, R1@0.7 and mAP as (seeds, queries, 3), and a report over all seeds."""
-        asked, seeds = (row.decoder, self.queries[name], self.base.calibration), len(row.runs)
-        found = [one for run in row.runs for one in self.inference(run, name).predictions(*asked)]
+        seeds = len(row.runs)
+        found = [
+            one for run in row.runs for one in self.inference(run, name).predictions[row.decoder]
+        ]
         queries = self.queries[name] * seeds
         values = per_query(list(zip(queries, found, strict=True)))[:, :3]
         figures = report(queries, found)
@@ -188,7 +194,7 @@ def publish(path: Path, *parts: str) -> None:
 
 
 def main(shared: Path, real_audio: Path, work: Path) -> None:
-    # Every run would repeat its doubts about the same sentences.
+    # Every run would repeat its caveats about the same sentences.
     logging.getLogger("amr_cli").setLevel(logging.ERROR)
     study = Study(shared, real_audio, work)
     with ThreadPoolExecutor(cores()) as pool:

@@ -12,8 +12,8 @@ from new_sound import mix_test, train_without
 
 from amr_cli import Model
 from amr_cli.datasets.clips import read_clips
+from amr_cli.datasets.mixing.corpus import Corpus
 from amr_cli.support.arrays import iou
-from amr_cli.synthesis.corpus import Corpus
 from amr_cli.training.recipe import load_recipe
 
 SOUNDS = "snoring", "toilet flushing", "frog croaking"

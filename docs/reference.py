@@ -5,11 +5,11 @@ from pathlib import Path
 
 import typer
 
-from amr_cli.commands.main import app
+from amr_cli.commands.main import application
 
 
 def page() -> str:
-    root = typer.main.get_command(app)
+    root = typer.main.get_command(application())
     top = root.context_class(root, info_name="amr", terminal_width=100, **root.context_settings)
     helps = {"amr": root.get_help(top)}
     for name, command in root.commands.items():

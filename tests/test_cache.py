@@ -15,12 +15,12 @@ from conftest import RATE, command, is_the_bark, noise, write_wav
 from amr_cli import Recording
 from amr_cli.commands.reporting import Outputs
 from amr_cli.encoders import specs
+from amr_cli.encoders.cache import FeatureCache
+from amr_cli.encoders.extraction import Extractor, Selection
 from amr_cli.encoders.specs import AudioSpec
-from amr_cli.engines.onnx_parts import OnnxAudioEncoder
-from amr_cli.engines.prepared import NetworkPart
-from amr_cli.features.cache import FeatureCache
-from amr_cli.features.extraction import Extractor, Selection
-from amr_cli.store.catalogue import locate
+from amr_cli.model.onnx.prepared import NetworkPart
+from amr_cli.model.onnx.sessions import OnnxAudioEncoder
+from amr_cli.model.stored import locate
 from amr_cli.support.files import fingerprint
 from amr_cli.support.timeline import Timeline
 
@@ -83,7 +83,7 @@ def store_as_before_the_clock(extractor, path, seconds):
     parts = f"({fingerprint(path)!r}, {extractor.encoder.identity!r}, {whole})"
     recording = Recording("", np.ones((round(seconds * 5), 4), "f2"), Timeline(5, seconds))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("amr_cli.features.cache.FORMAT_VERSION", 2)
+        patch.setattr("amr_cli.encoders.cache.FORMAT_VERSION", 2)
         extractor.cache.put(hashlib.sha256(parts.encode()).hexdigest()[:32], recording)
 
 

@@ -7,8 +7,8 @@ from conftest import is_the_bark, noise, write_jsonl, write_wav
 
 from amr_cli import AmrError, Model
 from amr_cli.encoders.hub import fetch
-from amr_cli.encoders.table import CLAP_SOURCES
-from amr_cli.taggers.clap import ClapTagger
+from amr_cli.encoders.specs import CLAP_SOURCES
+from amr_cli.encoders.taggers.clap import ClapTagger
 
 
 @pytest.fixture(scope="module")
@@ -74,8 +74,8 @@ def test_log_odds_are_against_the_rivals_by_claps_own_logits(tiny_clap):
     tokens = AutoTokenizer.from_pretrained(tiny_clap)(texts, padding=True, return_tensors="pt")
     embeddings = clap.get_text_features(**tokens).pooler_output
     chances = (clap.logit_scale_a.exp() * embeddings.T).softmax(1)[:, 0]
-    opinion = ClapTagger(str(tiny_clap), texts[1:], "cpu").opinion("rain", ())
-    assert opinion(features) == pytest.approx(chances.logit().numpy(), abs=1e-3)
+    reader_for = ClapTagger(str(tiny_clap), texts[1:], "cpu").reader_for("rain", ())
+    assert reader_for(features) == pytest.approx(chances.logit().numpy(), abs=1e-3)
 
 
 def test_real_weights(amr, dog):

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from amr_cli.search.confidence import cues
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,9 +19,10 @@ from amr_cli.crf.posterior import Posterior
 from amr_cli.crf.potentials import Potentials
 from amr_cli.crf.spans import Ranked, suppress, top_distinct
 from amr_cli.crf.viterbi import viterbi
-from amr_cli.moments.confidence import Calibration, cues
-from amr_cli.moments.decoders import DecodingSettings, decode
-from amr_cli.moments.evidence import Evidence
+from amr_cli.model.calibration import Calibration
+from amr_cli.model.manifest import DecodingSettings
+from amr_cli.search.decoders import decode
+from amr_cli.search.evidence import Evidence
 from amr_cli.support.arrays import iou
 
 VARIANTS = [

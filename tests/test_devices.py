@@ -11,9 +11,9 @@ from conftest import noise, write_wav
 from amr_cli import AmrError
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import AudioSource
-from amr_cli.engines.runtime import Runtime
-from amr_cli.features.cache import FeatureCache
-from amr_cli.features.extraction import Extractor
+from amr_cli.encoders.cache import FeatureCache
+from amr_cli.encoders.extraction import Extractor
+from amr_cli.model.runtime import Runtime
 from amr_cli.support.files import atomic
 from amr_cli.training.devices import make_accelerator
 

@@ -19,10 +19,10 @@ from filelock import FileLock
 
 from amr_cli import Index
 from amr_cli.audio.reading import read_mono
-from amr_cli.features.recording import Embedded
+from amr_cli.datasets.mixing.sample import SIREN, sample_recording
+from amr_cli.encoders.recording import Embedded
 from amr_cli.index import building, shortlist
 from amr_cli.index.packing import pack_block, unpack_blocks
-from amr_cli.synthesis.sample import SIREN, sample_recording
 
 BARK = "dog barking"
 BARKS = 30, 237, 478  # The later two lie across the ends of parts.

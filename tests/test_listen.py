@@ -16,8 +16,8 @@ from amr_cli.audio.reading import read_mono
 from amr_cli.crf.online import Past
 from amr_cli.crf.posterior import Posterior
 from amr_cli.crf.potentials import Potentials
+from amr_cli.datasets.mixing.sample import SIREN, sample_recording
 from amr_cli.live import tracker
-from amr_cli.synthesis.sample import SIREN, sample_recording
 
 BARK = "dog barking"
 

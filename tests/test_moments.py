@@ -5,12 +5,13 @@ from hypothesis import strategies as st
 
 from amr_cli import AmrError, Moment
 from amr_cli.crf.potentials import Potentials
-from amr_cli.moments.confidence import fit_calibration, fit_threshold, fit_weights
-from amr_cli.moments.decoders import DecodingSettings, decode
-from amr_cli.moments.evidence import Evidence
-from amr_cli.moments.moment import best, confident
+from amr_cli.model.manifest import DecodingSettings
+from amr_cli.search.decoders import decode
+from amr_cli.search.evidence import Evidence
+from amr_cli.search.moment import best, confident
 from amr_cli.support.arrays import sigmoid
 from amr_cli.support.timeline import Timeline, clock, parse_time
+from amr_cli.training.calibration import fit_calibration, fit_threshold, fit_weights
 
 
 @pytest.mark.parametrize("decoder", ["marginal", "expected-iou", "viterbi", "local", "threshold"])

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from amr_cli.search.pipeline import Match
 
 from amr_cli import AmrError, Query, Recording
-from amr_cli.engines.torch_scorer import TorchScorer
+from amr_cli.model.manifest import Manifest
+from amr_cli.model.torch_scorer import TorchScorer
+from amr_cli.model.weights import build_network
 from amr_cli.network.detr_losses import class_loss, match, overlaps
 from amr_cli.network.settings import DetrSettings, NetworkSettings
-from amr_cli.search.pipeline import Match
-from amr_cli.store.manifest import Manifest
-from amr_cli.store.weights import build_network
 from amr_cli.support.arrays import pad_batch
 from amr_cli.support.timeline import Timeline
 
@@ -51,7 +51,7 @@ def test_scores_do_not_depend_on_position_or_length():
 def test_chunks_leave_no_seam(monkeypatch):
     _, scorer = small()
     whole = scores(scorer, rows(100, 8))
-    monkeypatch.setattr("amr_cli.engines.scorer.CHUNK_FRAMES", 3)
+    monkeypatch.setattr("amr_cli.model.scorer.CHUNK_FRAMES", 3)
     assert scores(scorer, rows(100, 8)) == pytest.approx(whole, abs=1e-5)
 
 

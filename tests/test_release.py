@@ -16,7 +16,7 @@ import typer
 from conftest import RATE, ROOT, amr_process, command, is_the_bark, need, noise, warble, write_wav
 
 from amr_cli.audio.reading import read_mono
-from amr_cli.commands.main import app
+from amr_cli.commands.main import application
 
 FORMAT_1, LAST_RELEASE = "34b6078", "009b06e"
 SHORT = ["--set=mixtures.hours=0.05", "--set=mixtures.validation_hours=0.02"]
@@ -74,7 +74,7 @@ def assert_same_moment(before, now):
 
 
 def test_every_command_and_flag_is_still_accepted(release):
-    root = typer.main.get_command(app)
+    root = typer.main.get_command(application())
     reference = (release.folder / "docs" / "commands.md").read_text()
     sections = re.findall(r"^## amr ?(\w*)\n(.*?)^```$", reference, re.S | re.M)
     assert len(sections) == 10

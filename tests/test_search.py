@@ -10,14 +10,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from amr_cli.search.pipeline import Match
 from conftest import RATE, amr_process, command, is_the_bark, noise, write_wav
 
 from amr_cli import AmrError, Model, Query
 from amr_cli.audio.reading import read_mono
 from amr_cli.encoders.hub import fetch
 from amr_cli.encoders.specs import AudioSpec
-from amr_cli.engines.onnx_parts import Graph
-from amr_cli.search.pipeline import Match
+from amr_cli.model.onnx.sessions import Graph
 
 
 @pytest.fixture(scope="module")

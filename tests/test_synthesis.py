@@ -5,9 +5,9 @@ from conftest import RATE, write_wav
 
 from amr_cli.datasets.annotations import read_annotations
 from amr_cli.datasets.clips import read_clips
+from amr_cli.datasets.mixing.corpus import Corpus
+from amr_cli.datasets.mixing.settings import MixtureSettings
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
-from amr_cli.synthesis.corpus import Corpus
-from amr_cli.synthesis.settings import MixtureSettings
 
 PITCHES = {"low": 400, "middle": 1500, "high": 5000}
 

@@ -9,9 +9,9 @@ from conftest import RATE, amr_process, is_the_bark, noise, warble, write_wav
 
 from amr_cli import AmrError, Model
 from amr_cli.audio.reading import read_mono
-from amr_cli.store.manifest import Manifest
+from amr_cli.encoders.taggers.loading import load_tagger
+from amr_cli.model.manifest import Manifest
 from amr_cli.support.arrays import sigmoid
-from amr_cli.taggers.loading import load_tagger
 
 AST_LABELS = ["Bark", "Siren", "zorblax_call"]
 

@@ -16,7 +16,7 @@ from conftest import RATE, amr_process, command, noise, warble, write_jsonl, wri
 from amr_cli import Model
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
-from amr_cli.store.known_sounds import KnownSounds
+from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.training.data import TrainingData
 from amr_cli.training.pretraining import RAREST, commonness
 from amr_cli.training.recipe import load_recipe

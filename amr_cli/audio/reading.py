@@ -1,7 +1,7 @@
 """Any audio or video file as a stream of float samples, at the times that a player shows."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, groupby, tee, zip_longest
 from pathlib import Path
 from typing import Self
 
@@ -56,9 +56,22 @@ class AudioFile:
 
     def mono(self, rate: int, channel: int | None = None, start: float = 0.0) -> Iterator[Floats]:
         """Blocks of shape (samples,): the mean of all channels, or one of them, counted from 1."""
-        for block in self._blocks(rate, start, layout=None):
-            yield self.mixed(block, channel, start)
-            start += len(block) / rate
+        return (window[rate] for window in self.windows([rate], 1, channel, start))
+
+    def windows(
+        self, rates: Collection[int], seconds: int, channel: int | None, start: float = 0.0
+    ) -> Iterator[dict[int, Floats]]:
+        """As `mono`, but each stretch of `seconds` at several sample rates, from one decode."""
+        landed, frames = self._frames_from(start)
+
+        def at(rate: int, own_frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:
+            blocks = self._blocks(own_frames, rate, None, start - landed)
+            mixed = (self.mixed(block, channel, start + n) for n, block in enumerate(blocks))
+            return rechunk(mixed, seconds * rate)
+
+        resampled = map(at, rates, tee(frames, len(rates)))
+        for window in zip_longest(*resampled, fillvalue=np.empty(0, np.float32)):
+            yield dict(zip(rates, window, strict=True))
 
     def mixed(self, block: Floats, channel: int | None, position: float) -> Floats:
         """(samples, channels) -> (samples,). `position` is its time, for a warning."""
@@ -80,11 +93,14 @@ class AudioFile:
 
     def blocks(self, rate: int, start: float = 0.0) -> Iterator[Floats]:
         """Blocks of shape (samples, channels), with the channels that the track starts with."""
-        return self._blocks(rate, start, self._layout)
-
-    def _blocks(self, rate: int, start: float, layout: av.AudioLayout | None) -> Iterator[Floats]:
         landed, frames = self._frames_from(start)
-        unwanted = round((start - landed) * rate)
+        return self._blocks(frames, rate, self._layout, start - landed)
+
+    def _blocks(
+        self, frames: Iterator[av.AudioFrame], rate: int, layout: av.AudioLayout | None, skip: float
+    ) -> Iterator[Floats]:
+        """A second at a time, after the first `skip` seconds."""
+        unwanted = round(skip * rate)
         for block in _resample(frames, rate, layout, size=rate):
             if unwanted < len(block):
                 yield self._finite(block[max(unwanted, 0) :])

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from amr_cli.commands import options
-from amr_cli.engines.prepared import LOCK_FILE
-from amr_cli.features.cache import FeatureCache
+from amr_cli.encoders.cache import FeatureCache
+from amr_cli.model.onnx.prepared import LOCK_FILE
 from amr_cli.support.files import cache_folder, remove
 
 PARTS = {

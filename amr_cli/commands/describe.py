@@ -1,6 +1,5 @@
 """`amr describe`."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -8,11 +7,8 @@ from typer import Argument, Exit, Option
 
 from amr_cli.commands import options
 from amr_cli.commands.reporting import Outputs, choose_format
-from amr_cli.commands.searching import ModelChoice, prepare
-from amr_cli.search.collection import Search
-from amr_cli.search.results import Results
-
-log = logging.getLogger(__name__)
+from amr_cli.commands.searching import ModelChoice, opened
+from amr_cli.search import description
 
 
 def describe(
@@ -48,10 +44,9 @@ def describe(
     outputs = Outputs(form, output, overwrite, clips, pad, None, None, True, show_clock, count_by)
     selection = options.selection(start, end, channel, track)
     choice = ModelChoice(model_name, tagger, device, engine, not no_cache)
-    run = prepare(paths or [], index, selection, outputs, choice)
-    raise Exit(run.carry_out(run.model.plan_description(min_confidence), "describing", _explain))
-
-
-def _explain(job: Search, results: Results) -> None:
-    if not results.moments:
-        log.info("no known sound was heard (--min-confidence is %g)", job.min_confidence)
+    with opened(paths or [], index, selection, outputs, choice) as (model, collection):
+        sounds, settings = model.every_sound(min_confidence)
+        results = description.describe(collection, sounds, settings)
+        nothing = f"no known sound was heard (--min-confidence is {settings.min_confidence:g})"
+        status = outputs.report(results, [] if results.moments else [nothing])
+    raise Exit(status)

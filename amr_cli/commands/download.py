@@ -1,19 +1,25 @@
 """`amr download`."""
 
 import logging
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from amr_cli.commands import options
 from amr_cli.datasets.public import DATASETS, DatasetName
 
 log = logging.getLogger(__name__)
 
+DATA_DIR = Path("data")
+DatasetChoice = Annotated[DatasetName | None, Option(help="A public benchmark.")]
+DataDir = Annotated[
+    Path, Option(envvar="AMR_DATA_DIR", help="Where `amr download` keeps the benchmarks.")
+]
+
 
 def download(
     name: Annotated[DatasetName, Argument(help="The benchmark.")],
-    data_dir: options.DataDir = options.DATA_DIR,
+    data_dir: DataDir = DATA_DIR,
     mirror: Annotated[
         str | None, Option(metavar="URL", help="A server that has the same paths as the sources.")
     ] = None,

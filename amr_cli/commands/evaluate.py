@@ -10,13 +10,14 @@ from typing import Annotated, cast, get_args
 from typer import Option
 
 from amr_cli.commands import options
+from amr_cli.commands.download import DATA_DIR, DataDir, DatasetChoice
 from amr_cli.datasets.public import DATASETS, Split
 from amr_cli.evaluation.benchmark import Benchmark, Evaluation, side_by_side
 from amr_cli.evaluation.predictions import PredictionFormat, write_predictions
 from amr_cli.evaluation.report import Report
-from amr_cli.moments.decoders import Decoder, DecodingSettings
-from amr_cli.search.model import Model
-from amr_cli.store.catalogue import DEFAULT_MODEL
+from amr_cli.model.manifest import Decoder, DecodingSettings
+from amr_cli.model.stored import DEFAULT_MODEL
+from amr_cli.search.api import Model
 from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
@@ -27,9 +28,9 @@ def evaluate(
         list[Path] | None, Option(help="Queries and spans, as JSON Lines. May repeat.")
     ] = None,
     audio_dir: options.AudioDir = None,
-    dataset: options.DatasetChoice = None,
+    dataset: DatasetChoice = None,
     split: Annotated[Split, Option(help="Of --dataset.")] = "test",
-    data_dir: options.DataDir = options.DATA_DIR,
+    data_dir: DataDir = DATA_DIR,
     models: Annotated[
         list[str] | None,
         Option("--model", "-m", help="A name or a folder; else AMR_MODEL. Repeat it to compare."),

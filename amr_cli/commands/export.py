@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from amr_cli.commands import options
-from amr_cli.store.catalogue import DEFAULT_MODEL, locate
-from amr_cli.store.manifest import Precision
+from amr_cli.model.manifest import Precision
+from amr_cli.model.stored import DEFAULT_MODEL, locate
 from amr_cli.support.files import require_absent
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ def export(
     """Write a model as ONNX, to search without torch or a network."""
     require_absent(out)
     model = locate(model_name)
-    from amr_cli.engines.export import export_model
+    from amr_cli.model.onnx.export import export_model
 
     for graph, error in export_model(model, out, precision).items():
         log.info("%s: reloaded, and within %.2g of torch in relative error", graph, error)

@@ -12,7 +12,7 @@ from typer import Argument, Exit, Option
 from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
 from amr_cli.commands.searching import ModelChoice
-from amr_cli.features.extraction import Selection
+from amr_cli.encoders.extraction import Selection
 from amr_cli.index.folder import IndexFolder, writing
 from amr_cli.index.workers import workers
 from amr_cli.support.errors import AmrError
@@ -75,9 +75,8 @@ def index(
     else:
         from amr_cli.index.building import Builder
 
-        choice.refuse_tagger()
         with workers(cluster) as pool, writing(out, choice.name, channel, track) as folder:
-            builder = Builder(folder, device, engine)
+            builder = Builder(folder, device, engine, tagger)
             inventory = builder.inventory
             listing.drop_clips(named_too=True, beside_recordings=inventory.holds_recordings())
             changes = builder.update(own_share(), pool)

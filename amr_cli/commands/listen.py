@@ -19,9 +19,9 @@ from amr_cli.audio.pipes import STDIN
 from amr_cli.audio.start_time import start_time
 from amr_cli.commands import options
 from amr_cli.commands.searching import ModelChoice, split_arguments
+from amr_cli.model.stored import DEFAULT_MODEL
 from amr_cli.output.meter import meter
 from amr_cli.search.results import one_line
-from amr_cli.store.catalogue import DEFAULT_MODEL
 from amr_cli.support.errors import AmrError
 from amr_cli.support.streams import reader_has_left
 from amr_cli.support.timeline import clock
@@ -60,6 +60,7 @@ def listen(
     channel: options.Channel = None,
     track: options.Track = None,
     model_name: options.ModelName = DEFAULT_MODEL,
+    tagger: options.Tagger = None,
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
 ) -> None:
@@ -77,8 +78,8 @@ def listen(
     if show_clock and began is None and path.is_file():
         raise AmrError(f"{path}: has no time for --clock; name it as in 20240501_053000.wav")
     cutter = LiveClips(clips, pad, overwrite) if clips else None
-    model = ModelChoice(model_name, None, device, engine).load()
-    asked = model.with_examples(texts, like or (), unlike or ())
+    model = ModelChoice(model_name, tagger, device, engine).load()
+    asked = model.queries(texts, like or (), unlike or ())
     listener = Listener(model, asked, min_confidence=min_confidence, early=early, name=str(path))
     lines = _Lines(as_json or not sys.stdout.isatty(), early, show_clock, began, cutter)
     with TemporaryDirectory() as scratch, _signals() as caught:

@@ -3,23 +3,13 @@
 import logging
 import os
 import sys
+from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
 from amr_cli import __version__
-from amr_cli.commands.cache import cache
-from amr_cli.commands.describe import describe
-from amr_cli.commands.download import download
-from amr_cli.commands.evaluate import evaluate
-from amr_cli.commands.export import export
-from amr_cli.commands.index import index
-from amr_cli.commands.listen import listen
-from amr_cli.commands.models import models
-from amr_cli.commands.review import review
-from amr_cli.commands.search import search
-from amr_cli.commands.synth import synth
-from amr_cli.commands.train import train
 from amr_cli.search.results import one_line
 from amr_cli.support.errors import AmrError
 
@@ -27,14 +17,22 @@ log = logging.getLogger("amr_cli")
 
 ERROR = 2
 
-app = typer.Typer(rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
-SEARCHING = search, describe, listen, review, index, models, cache
-TRAINING = train, evaluate, synth, download, export
-for command in (*SEARCHING, *TRAINING):
-    app.command()(command)
+SEARCHING = "search", "describe", "listen", "review", "index", "models", "cache"
+TRAINING = "train", "evaluate", "synth", "download", "export"
+COMMANDS = (*SEARCHING, *TRAINING)
 
 
-@app.callback(invoke_without_command=True)
+def application(arguments: Sequence[str] = ()) -> typer.Typer:
+    """If the arguments name a command, only that is imported: `commands.NAME` has `NAME`."""
+    app = typer.Typer(
+        rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+    )
+    app.callback(invoke_without_command=True)(root)
+    for name in set(arguments[:1]) & set(COMMANDS) or COMMANDS:
+        app.command()(resolve_name(f"amr_cli.commands.{name}:{name}"))
+    return app
+
+
 def root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
@@ -66,7 +64,12 @@ def run(arguments: list[str]) -> int:
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)
     try:
-        return typer.main.get_command(app).main(arguments, "amr", standalone_mode=False) or 0
+        return (
+            typer.main.get_command(application(arguments)).main(
+                arguments, "amr", standalone_mode=False
+            )
+            or 0
+        )
     except Exception as error:
         if os.environ.get("AMR_DEBUG"):
             raise

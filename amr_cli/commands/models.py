@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from typer import Argument
 
 from amr_cli.commands import options
-from amr_cli.encoders.table import CLAP_SOURCES, clap_source
+from amr_cli.encoders.specs import CLAP_SOURCES, clap_source
+from amr_cli.model.stored import bundled_models, locate
 from amr_cli.search.results import one_line
-from amr_cli.store.catalogue import bundled_models, locate
 
 UNTRAINED = (
     "any sound, with no training; its accuracy is unmeasured and its confidence uncalibrated"

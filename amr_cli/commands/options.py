@@ -7,9 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from amr_cli.audio.pipes import STDIN
-from amr_cli.datasets.public import DatasetName
-from amr_cli.engines.runtime import Engine
-from amr_cli.features.extraction import Selection
+from amr_cli.encoders.extraction import Selection
+from amr_cli.model.runtime import Engine
 from amr_cli.output.formats import Format
 from amr_cli.search.counts import Period
 from amr_cli.support.errors import AmrError
@@ -17,7 +16,6 @@ from amr_cli.support.files import identity, require_absent
 from amr_cli.support.timeline import parse_time
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
-DATA_DIR = Path("data")
 
 ModelName = Annotated[
     str, Option("--model", "-m", envvar="AMR_MODEL", help="A name from `amr models`, or a folder.")
@@ -84,10 +82,6 @@ Clips = Annotated[Path | None, Option(help="Write each moment as a WAV in this f
 Pad = Annotated[float, Option(min=0, max=3600, help="Seconds around each clip.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files that exist.")]
-DatasetChoice = Annotated[DatasetName | None, Option(help="A public benchmark.")]
-DataDir = Annotated[
-    Path, Option(envvar="AMR_DATA_DIR", help="Where `amr download` keeps the benchmarks.")
-]
 AudioDir = Annotated[Path | None, Option(help="The recordings that the annotations name.")]
 Overrides = Annotated[
     list[str] | None,

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,8 @@ from amr_cli.support.streams import stdout_is_a_new_file
 from amr_cli.support.tables import BYTE_ORDER_MARK
 
 log = logging.getLogger(__name__)
+
+MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class Outputs:
     def reread_audio(self) -> bool:
         spectrogram = self.plot and not self.count_by
         return bool(self.clips or spectrogram or self.html or self.form == "raven")
+
+    @property
+    def draws_curves(self) -> bool:
+        return bool(self.html or (not self.count_by and (self.plot or self.form == "table")))
 
     def check(self, files: Collection[Path]) -> None:
         if self.form in FOR_ONE_FILE and len(files) > 1:
@@ -78,6 +84,19 @@ class Outputs:
             if path.exists() and path.resolve().is_relative_to(index.resolve()):
                 raise AmrError(f"{path}: is a part of the index; choose another name")
 
+    def report(self, results: Results, hints: Iterable[str]) -> int:
+        """Writes everything, and returns the exit status, as grep's."""
+        results.clocked = self.clock
+        if results.files:
+            self.print(results)
+            for hint in hints:
+                log.info("%s", hint)
+            if self.needs_times:
+                self._name_files_without_a_time(results)
+            self._write_extras(results)
+        short_totals = self.count_by and results.unfinished
+        return 2 if results.failures or short_totals else 0 if results.moments else 1
+
     def print(self, results: Results) -> None:
         form = self.form or "jsonl"
         if self.count_by:
@@ -97,7 +116,15 @@ class Outputs:
         sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
         sys.stdout.flush()
 
-    def write_extras(self, results: Results) -> None:
+    def _name_files_without_a_time(self, results: Results) -> None:
+        files = results.files.values() if self.count_by else results.files_with_hits()
+        names = [file.name for file in files if file.began is None]
+        for name in names[:MOST_NAMED]:
+            log.warning("%s: has no time; name it as in 20240501_053000.wav", name)
+        if len(names) > MOST_NAMED:
+            log.warning("%d more files have no time", len(names) - MOST_NAMED)
+
+    def _write_extras(self, results: Results) -> None:
         if self.plot and self.count_by:
             from amr_cli.output.calendar import write_calendar
 

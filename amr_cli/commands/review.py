@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
-from amr_cli.commands.searching import ModelChoice, open_index, require_one_source, split_arguments
-from amr_cli.features.extraction import Selection
+from amr_cli.commands.searching import ModelChoice, require_one_source, split_arguments
+from amr_cli.encoders.extraction import Selection
 from amr_cli.search.examples import Request, gather
 from amr_cli.search.marks import read_sheet, text_of
 from amr_cli.support.errors import AmrError
@@ -34,11 +34,13 @@ def review(
     channel: options.Channel = None,
     track: options.Track = None,
     model_name: options.ModelUnlessIndexed = None,
+    tagger: options.Tagger = None,
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
     no_cache: options.NoCache = False,
 ) -> None:
     """Mark hits right or wrong on a local page, and have the rest ranked again."""
+    from amr_cli.index.index import IndexCollection
     from amr_cli.index.temporary import index_of
     from amr_cli.review.launch import exit_on_signals, open_browser
     from amr_cli.review.marks_file import MarksFile
@@ -50,7 +52,7 @@ def review(
     if marks.suffix.lower() != ".csv":
         raise AmrError(f"--marks {marks}: its name must end in .csv")
     earlier = read_sheet(marks).marks if marks.exists() else []
-    choice = ModelChoice(model_name, None, device, engine, not no_cache)
+    choice = ModelChoice(model_name, tagger, device, engine, not no_cache)
     heard = Selection(channel=channel, track=track)
     with exit_on_signals(), ExitStack() as stack:
         listener = stack.enter_context(listen(port))
@@ -59,12 +61,11 @@ def review(
             listing, folder = survey(paths), scratch / "index"
             listing.drop_clips(named_too=False)
             listing.close(index_of(listing.files, choice.load(), heard, folder))
-        index = open_index(folder, heard, choice)
+        index = choice.open_index(folder, heard)
         contents = index.contents()
-        for warning in contents.stale_warnings():
-            log.warning("%s", warning)
         if like or unlike:
-            opening = gather(texts, like or (), unlike or (), index.example_source(contents))[0]
+            source = IndexCollection(index, contents).example_source()
+            opening = gather(texts, like or (), unlike or (), source)[0]
         else:
             # A review goes on with the query that it was last at.
             first = texts[0] if texts else earlier[-1].query if earlier else ""

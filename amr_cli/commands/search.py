@@ -1,6 +1,7 @@
 """`amr search`."""
 
-import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -8,14 +9,13 @@ from typer import Argument, Exit, Option
 
 from amr_cli.commands import options
 from amr_cli.commands.reporting import Outputs, choose_format
-from amr_cli.commands.searching import ModelChoice, prepare, split_arguments
-from amr_cli.moments.decoders import Decoder
-from amr_cli.search.collection import Search
+from amr_cli.commands.searching import ModelChoice, opened, split_arguments
+from amr_cli.model.manifest import Decoder
+from amr_cli.search.moment import Moment
+from amr_cli.search.observers import Curves, NearMisses
 from amr_cli.search.results import Results
 from amr_cli.support.errors import AmrError
 from amr_cli.support.timeline import clock
-
-log = logging.getLogger(__name__)
 
 
 def search(
@@ -65,29 +65,41 @@ def search(
     options.keep_examples([output, plot, html], [*(like or ()), *(unlike or ())])
     selection = options.selection(start, end, channel, track)
     choice = ModelChoice(model_name, tagger, device, engine, not no_cache, encoder)
-    run = prepare(paths, index, selection, outputs, choice)
-    queries = run.model.with_examples(texts, like or (), unlike or (), run.example_source())
-    most = None if every or count_by else top_k
-    job = run.model.plan(queries, top_k=most, min_confidence=min_confidence, decoder=decoder)
-    raise Exit(run.carry_out(job, "searching", _explain))
+    with opened(paths, index, selection, outputs, choice) as (model, collection):
+        queries = model.queries(texts, like or (), unlike or (), collection.example_source())
+        most = None if every or count_by else top_k
+        settings = model.settings(queries, most, min_confidence, decoder)
+        misses = NearMisses(settings)
+        curves = [Curves(collection.results)] if outputs.draws_curves else []
+        found = collection.search(queries, settings, [misses, *curves])
+        results = collection.rank(found, [query.name for query in queries], most)
+        # A query that cannot be answered has had its line already.
+        names = [query.name for query in queries if query.answerable]
+        status = outputs.report(results, _hints(names, found, results, misses))
+    raise Exit(status)
 
 
-def _explain(job: Search, results: Results) -> None:
-    # A query that cannot be answered has had its line already.
-    for query in (asked.name for asked in job.queries if asked.answerable):
-        if miss := results.near_misses.get(query):
+def _hints(
+    queries: Sequence[str], found: Sequence[Moment], results: Results, misses: NearMisses
+) -> Iterator[str]:
+    """What the results leave out."""
+    settings = misses.settings
+    hidden = Counter(moment.query for moment in found if settings.min_confidence)
+    shown = Counter(moment.query for moment in results.moments)
+    hidden.subtract(shown)
+    for query in queries:
+        if not shown[query] and (miss := misses.best.get(query)):
             where = f" of {miss.file}" * (len(results.files) > 1)
-            log.info(
-                'nothing found for "%s"; the best span was %s to %s%s, with confidence %.2f '
-                "(--min-confidence is %g)",
-                *(query, clock(miss.start), clock(miss.end), where),
-                *(miss.confidence, job.min_confidence),
+            yield (
+                f'nothing found for "{query}"; the best span was {clock(miss.start)} to '
+                f"{clock(miss.end)}{where}, with confidence {miss.confidence:.2f} "
+                f"(--min-confidence is {settings.min_confidence:g})"
             )
-        elif not results.of(query):
-            log.info('nothing found for "%s"', query)
-        elif hidden := results.hidden.get(query):
-            log.info(
-                '%s%d more confident %s of "%s" not shown (-k is %d); --all shows every one',
-                "" if results.exhaustive else "at least ",
-                *(hidden, "moment" if hidden == 1 else "moments", query, job.top_k),
+        elif not shown[query]:
+            yield f'nothing found for "{query}"'
+        elif (count := hidden[query]) > 0:
+            yield (
+                f"{'' if results.exhaustive else 'at least '}{count} more confident "
+                f'{"moment" if count == 1 else "moments"} of "{query}" not shown '
+                f"(-k is {settings.top_k}); --all shows every one"
             )

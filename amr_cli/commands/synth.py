@@ -37,7 +37,7 @@ def synth(
         return _write_sample(out)
 
     from amr_cli.datasets.clips import read_clips
-    from amr_cli.synthesis.corpus import Corpus
+    from amr_cli.datasets.mixing.corpus import Corpus
     from amr_cli.training.recipe import load_recipe
 
     given = {"hours": hours, "seed": seed}
@@ -56,8 +56,8 @@ def synth(
 def _write_sample(path: Path) -> None:
     import soundfile
 
-    from amr_cli.synthesis.effects import RATE
-    from amr_cli.synthesis.sample import sample_recording
+    from amr_cli.datasets.mixing.effects import RATE
+    from amr_cli.datasets.mixing.sample import sample_recording
 
     with atomic(path) as scratch, scratch.open("wb") as file:
         soundfile.write(file, sample_recording(), RATE, format="WAV")

@@ -7,9 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from amr_cli.commands import options
+from amr_cli.commands.download import DATA_DIR, DataDir, DatasetChoice
 from amr_cli.datasets.public import DATASETS, DatasetName
-from amr_cli.engines.runtime import Runtime
-from amr_cli.store.catalogue import locate
+from amr_cli.model.runtime import Runtime
+from amr_cli.model.stored import locate
 from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
@@ -32,8 +33,8 @@ def train(
         Option(help="Annotations to validate on; else some are held out. May repeat."),
     ] = None,
     audio_dir: options.AudioDir = None,
-    dataset: options.DatasetChoice = None,
-    data_dir: options.DataDir = options.DATA_DIR,
+    dataset: DatasetChoice = None,
+    data_dir: DataDir = DATA_DIR,
     clips: Annotated[
         Path | None,
         Option(help="A CSV of labelled clips, or a folder with a subfolder for each sound."),

@@ -52,8 +52,7 @@ class Annotation(Record):
     """Recordings that share a source, and so a side of any split."""
     packed: bool = False
     """The recording shows what sounds are, but not how they fall in time."""
-    # Out of the repr, by which a run's plan knows its data.
-    sentence: bool = Field(False, repr=False)
+    sentence: bool = False
     """The query's joining words say how its `sounds` must be heard, if not at once."""
 
     @property

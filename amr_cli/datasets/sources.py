@@ -13,10 +13,10 @@ import numpy as np
 
 from amr_cli.audio.discovery import audio_files
 from amr_cli.datasets.annotations import Annotation
+from amr_cli.encoders.extraction import Extractor, Selection
 from amr_cli.encoders.interface import TextEncoder
+from amr_cli.encoders.recording import FRAMES, Recording, Stream
 from amr_cli.encoders.specs import EncoderPair
-from amr_cli.features.extraction import Extractor, Selection
-from amr_cli.features.recording import Recording
 from amr_cli.support.arrays import Floats, unit_rows
 from amr_cli.support.errors import AmrError
 from amr_cli.support.progress import progress
@@ -73,8 +73,9 @@ class HeldRecordings:
 
     def _load(self, path: Path) -> Recording:
         recording = self._extractor.recording(path, Selection(), show_progress=False)
-        if recording.frames.nbytes <= self._room:
-            self._room -= recording.frames.nbytes
+        size = sum(stream.values.nbytes for stream in recording.streams.values())
+        if size <= self._room:
+            self._room -= size
             self._held[path] = recording
         return recording
 
@@ -147,7 +148,11 @@ class FeatureFiles:
         length = min(math.ceil(annotation.duration * FEATURE_FILE_RATE), len(frames) + 1)
         frames = np.concatenate([frames, frames[-1:]])[:length].astype(np.float16)
         end = min(annotation.duration, length / FEATURE_FILE_RATE)
-        return Recording(annotation.vid, frames, Timeline(FEATURE_FILE_RATE, end))
+        return Recording(
+            annotation.vid,
+            {FRAMES: Stream(frames, FEATURE_FILE_RATE)},
+            Timeline(FEATURE_FILE_RATE, end),
+        )
 
     def tokens(self, annotation: Annotation) -> Floats:
         return _read_rows(self._text(annotation), "last_hidden_state")[:FEATURE_FILE_TOKENS]

@@ -1,18 +1,22 @@
-"""One file from a server, whole and checked, however often that is interrupted."""
+"""One file from a server, whole and checked, however often that is interrupted.
+
+Neither `hf_hub_download` nor pooch resumes after a restart, and an archive may be 22 GB.
+"""
 
 import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
 
 from huggingface_hub import get_session
-from huggingface_hub.file_download import http_get
 
 from amr_cli.support.errors import AmrError, first_line
 from amr_cli.support.files import naming, write_text
+from amr_cli.support.progress import progress
 
 TIMEOUT_SECONDS = 60
 UNCOMPRESSED = {"Accept-Encoding": "identity"}  # So that sizes and ranges are the file's own.
@@ -45,16 +49,17 @@ class RemoteFile:
     def fetch(self, path: Path) -> None:
         (part, version), arrived = _beside(path), self.arrived(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with naming(path), part.open("ab" if arrived else "wb") as file, _explained(self.url):
-            write_text(version, self._version)
-            http_get(
-                self.url,
-                file,
-                resume_size=arrived,
-                headers=dict(UNCOMPRESSED),
-                expected_size=self.size,
-                displayed_filename=path.name,
-            )
+        write_text(version, self._version)
+        if not arrived or arrived != self.size:
+            with naming(path), _opened(self.url, arrived) as response:
+                arrived *= response.status_code == HTTPStatus.PARTIAL_CONTENT
+                left = self.size and self.size - arrived
+                with (
+                    part.open("ab" if arrived else "wb") as file,
+                    progress(f"downloading {path.name}", left) as advance,
+                ):
+                    for chunk in response.iter_bytes():
+                        advance(file.write(chunk))
         version.unlink()
         if not self._matches(part):
             part.unlink()
@@ -67,7 +72,7 @@ class RemoteFile:
 
     def _matches(self, path: Path) -> bool:
         if not self.checksum:
-            return True
+            return self.size in (None, path.stat().st_size)
         algorithm, _, expected = self.checksum.partition(":")
         with path.open("rb") as file:
             return hashlib.file_digest(file, algorithm).hexdigest() == expected
@@ -83,23 +88,16 @@ def _beside(path: Path) -> tuple[Path, Path]:
 
 
 @contextmanager
-def _opened(url: str) -> Iterator[Any]:
-    with (
-        _explained(url),
-        get_session().stream(
-            "GET", url, headers=UNCOMPRESSED, timeout=TIMEOUT_SECONDS, follow_redirects=True
-        ) as response,
-    ):
-        if not response.is_success:
-            status = f"{response.status_code} {response.reason_phrase}"
-            raise AmrError(f"{url}: the server answered {status}")
-        yield response
-
-
-@contextmanager
-def _explained(url: str) -> Iterator[None]:
+def _opened(url: str, first_byte: int = 0) -> Iterator[Any]:
+    headers = UNCOMPRESSED | ({"Range": f"bytes={first_byte}-"} if first_byte else {})
     try:
-        yield
+        with get_session().stream(
+            "GET", url, headers=headers, timeout=TIMEOUT_SECONDS, follow_redirects=True
+        ) as response:
+            if not response.is_success:
+                status = f"{response.status_code} {response.reason_phrase}"
+                raise AmrError(f"{url}: the server answered {status}")
+            yield response
     except Exception as error:  # The hub's client raises those of its HTTP library unchanged.
         if isinstance(error, AmrError) or getattr(error, "errno", None):
             raise

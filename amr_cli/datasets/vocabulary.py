@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from amr_cli.datasets.clips import Clip
 from amr_cli.support.errors import AmrError
@@ -25,8 +25,7 @@ class Sound(Settings):
     parents: tuple[str, ...] = ()
     similar: tuple[str, ...] = ()
     captions: tuple[str, ...] = ()
-    # Out of the repr, by which a run's plan knows its data.
-    tags: tuple[str, ...] = Field((), repr=False)
+    tags: tuple[str, ...] = ()
     """A teacher's names for it."""
 
 

@@ -1,1 +1,1 @@
-"""Frozen encoders: windows of audio to frames, and text to tokens."""
+"""Samples to streams, and text to tokens: the frozen encoders, and the cache of their work."""

@@ -9,7 +9,8 @@ from transformers import AutoTokenizer, ClapFeatureExtractor, ClapModel
 
 from amr_cli.encoders.hub import fetch, quiet_transformers
 from amr_cli.encoders.interface import require_fits
-from amr_cli.encoders.specs import AudioSpec, EncoderSpec, TextSpec
+from amr_cli.encoders.recording import FRAMES
+from amr_cli.encoders.specs import ClapAudioSpec, ClapTextSpec, EncoderSpec
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 
@@ -34,9 +35,10 @@ def similarity_scale(spec: EncoderSpec, device: str) -> float:
 class ClapAudioEncoder:
     """CLAP gives one vector a clip, so each frame is the vector of a short clip around it."""
 
+    stream = FRAMES
     threads = 1
 
-    def __init__(self, spec: AudioSpec, device: str) -> None:
+    def __init__(self, spec: ClapAudioSpec, device: str) -> None:
         self.framing = spec.framing
         self.identity = f"{spec.identity()}-float"
         self._device = device
@@ -64,7 +66,7 @@ class ClapAudioEncoder:
 class ClapTextEncoder:
     """The projected sentence vector stands as the only token."""
 
-    def __init__(self, spec: TextSpec, device: str) -> None:
+    def __init__(self, spec: ClapTextSpec, device: str) -> None:
         self._device = device
         self._model = _load(spec.source, spec.revision, device)
         self._tokenizer = AutoTokenizer.from_pretrained(fetch(spec.source, spec.revision))

@@ -6,21 +6,23 @@ from typing import NamedTuple, Protocol
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 
+WINDOW_SECONDS = 10
+"""Audio is encoded in windows that share nothing, so that it can stream and use every core."""
+
 
 class Framing(NamedTuple):
-    """Audio is encoded in windows that share nothing, so it can stream and use every core."""
-
     sample_rate: int
-    window_seconds: int
-    frame_rate: int
+    hop: int
+    """The samples in one frame."""
 
     @property
-    def hop(self) -> int:
-        """Samples a frame."""
-        return self.sample_rate // self.frame_rate
+    def frame_rate(self) -> int:
+        return self.sample_rate // self.hop
 
 
 class AudioEncoder(Protocol):
+    stream: str
+    """The name of the stream that it makes."""
     framing: Framing
     identity: str
     """Equal for encoders that give the same features."""
@@ -28,8 +30,10 @@ class AudioEncoder(Protocol):
     """How many windows to encode at once."""
 
     def encode(self, window: Floats) -> Floats:
-        """At most one window, of whole frames: (samples,) -> (frames, width)."""
+        """At most one window, of whole frames: (samples,) -> a row for each frame."""
         ...
+
+    def __hash__(self) -> int: ...
 
 
 class TextEncoder(Protocol):

@@ -14,7 +14,8 @@ from transformers import ClapAudioConfig, ClapAudioModel, GPT2Config, GPT2Model
 
 from amr_cli.encoders.hub import fetch_file
 from amr_cli.encoders.interface import require_fits
-from amr_cli.encoders.specs import AudioSpec, EncoderSpec, TextSpec
+from amr_cli.encoders.recording import FRAMES
+from amr_cli.encoders.specs import EncoderSpec, MsClapAudioSpec, MsClapTextSpec
 from amr_cli.support.arrays import Floats, unit_rows
 from amr_cli.support.errors import AmrError
 
@@ -41,9 +42,10 @@ MAX_TOKENS, HEAD_WIDTH = 77, 64
 class MsClapAudioEncoder:
     """Each second is heard alone, at the level that it was recorded at."""
 
+    stream = FRAMES
     threads = 1
 
-    def __init__(self, spec: AudioSpec, device: str) -> None:
+    def __init__(self, spec: MsClapAudioSpec, device: str) -> None:
         self.framing, self.identity = spec.framing, f"{spec.identity()}-float"
         self._device = device
         path, tensors = _checkpoint(spec, AUDIO_PREFIX, MEL_FILTERS)
@@ -68,7 +70,7 @@ class MsClapAudioEncoder:
 
 
 class MsClapTextEncoder:
-    def __init__(self, spec: TextSpec, device: str) -> None:
+    def __init__(self, spec: MsClapTextSpec, device: str) -> None:
         self._device, self._padded_to = device, spec.padded_to
         path, tensors = _checkpoint(spec, TEXT_PREFIX, "wte.weight")
         words, width = tensors["wte.weight"].shape

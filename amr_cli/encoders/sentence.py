@@ -6,12 +6,12 @@ from transformers import AutoModel, AutoTokenizer
 
 from amr_cli.encoders.hub import fetch, quiet_transformers
 from amr_cli.encoders.interface import require_fits
-from amr_cli.encoders.specs import TextSpec
+from amr_cli.encoders.specs import SentenceSpec
 from amr_cli.support.arrays import Floats
 
 
 class TokenStates(nn.Module):
-    def __init__(self, spec: TextSpec) -> None:
+    def __init__(self, spec: SentenceSpec) -> None:
         super().__init__()
         quiet_transformers()
         folder = fetch(spec.source, spec.revision)
@@ -29,7 +29,7 @@ class TokenStates(nn.Module):
 
 
 class SentenceEncoder:
-    def __init__(self, spec: TextSpec, device: str) -> None:
+    def __init__(self, spec: SentenceSpec, device: str) -> None:
         self.module = TokenStates(spec).to(device)
         self._device = device
 

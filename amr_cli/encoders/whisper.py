@@ -9,7 +9,8 @@ from torch.nn import functional
 from transformers import WhisperFeatureExtractor, WhisperModel
 
 from amr_cli.encoders.hub import fetch, quiet_transformers
-from amr_cli.encoders.specs import AudioSpec
+from amr_cli.encoders.recording import FRAMES
+from amr_cli.encoders.specs import WhisperSpec
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 
@@ -46,7 +47,7 @@ class LogMel(nn.Module):
 
 
 class WhisperFrames(nn.Module):
-    def __init__(self, spec: AudioSpec) -> None:
+    def __init__(self, spec: WhisperSpec) -> None:
         super().__init__()
         quiet_transformers()
         folder = fetch(spec.source, spec.revision)
@@ -75,7 +76,7 @@ class WhisperFrames(nn.Module):
                 # Where a frame falls in its window is an accident that the network should not see.
                 kept.append(hidden[0] - positions)
         states = torch.cat(kept, dim=1)
-        frames = states.reshape(-1, self.spec.state_rate // self.spec.frame_rate, states.shape[1])
+        frames = states.reshape(-1, self.spec.framing.hop // self.spec.hop_step, states.shape[1])
         pools: dict[str, Callable[..., Tensor]] = {"mean": torch.mean, "max": torch.amax}
         features = [pools[name](frames, dim=1) for name in self.spec.pooling]
         if self.spec.spectrum:
@@ -87,9 +88,10 @@ class WhisperFrames(nn.Module):
 
 
 class WhisperEncoder:
+    stream = FRAMES
     threads = 1  # torch spreads each window over the cores itself.
 
-    def __init__(self, spec: AudioSpec, device: str) -> None:
+    def __init__(self, spec: WhisperSpec, device: str) -> None:
         self.spec, self.framing = spec, spec.framing
         self.identity = f"{spec.identity()}-float"
         self._device = device

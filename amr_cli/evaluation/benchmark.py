@@ -11,8 +11,9 @@ from amr_cli.datasets.sources import AudioSource, Source
 from amr_cli.evaluation.inference import by_text, infer
 from amr_cli.evaluation.predictions import Prediction, read_predictions
 from amr_cli.evaluation.report import Report, difference, mean_posterior, report
-from amr_cli.moments.decoders import DecodingSettings
-from amr_cli.search.model import Model
+from amr_cli.model.manifest import DecodingSettings
+from amr_cli.search.api import Model
+from amr_cli.search.find import SearchSettings
 from amr_cli.support.errors import AmrError
 
 
@@ -82,14 +83,11 @@ class Benchmark:
         source = self._source(model)
         source.prepare(queries)
         scorer = model.scorer(slots=any(item.decoder == "detr" for item in decodings))
-        inference = infer(
-            scorer, source, queries, decodings, by_text(model.query) if self.audio_dir else None
-        )
-        found = {
-            name: inference.predictions(name, queries, calibration) for name in inference.candidates
-        }
+        settings = SearchSettings(scorer, decodings[0], calibration, calibration.min_confidence)
+        read = by_text(model.query) if self.audio_dir else None
+        inference = infer(source, queries, settings, decodings, read)
         extras = {"posterior": mean_posterior(inference.posteriors)} if inference.posteriors else {}
-        return Evaluation(queries, found, calibration.min_confidence, extras)
+        return Evaluation(queries, inference.predictions, calibration.min_confidence, extras)
 
     def _source(self, model: Model) -> Source:
         if self.audio_dir:

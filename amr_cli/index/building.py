@@ -6,19 +6,22 @@ import os
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from amr_cli.audio.length import expected_seconds, require_within_limit
-from amr_cli.engines.runtime import Engine
-from amr_cli.features.extraction import CHANGED
+from amr_cli.encoders.extraction import CHANGED
+from amr_cli.encoders.recording import EMBEDDINGS
 from amr_cli.index.folder import IndexFolder
 from amr_cli.index.inventory import Inventory
-from amr_cli.index.parts import PART_BLOCKS, PART_SECONDS, Encoding, encode_part
+from amr_cli.index.packing import PART_BLOCKS, PART_SECONDS
+from amr_cli.index.parts import Encoding, encode_part
 from amr_cli.index.places import Stamp
 from amr_cli.index.schema import Entry, Part
 from amr_cli.index.workers import Workers, lost_cluster
-from amr_cli.store.manifest import MANIFEST
+from amr_cli.model.manifest import MANIFEST
+from amr_cli.model.runtime import Engine
+from amr_cli.search.api import Model
 from amr_cli.support.errors import BadAudio
 from amr_cli.support.files import fingerprint, real_path
 from amr_cli.support.progress import Advance, progress
@@ -31,7 +34,7 @@ SECONDS_BETWEEN_LOOKS = 2
 @dataclass
 class Changes:
     counts: Counter[str] = field(default_factory=Counter)
-    """Of files that are new, changed, moved, copied or unchanged."""
+    """Of files that are new, changed, moved, copied, tagged or unchanged."""
     failed: list[str] = field(default_factory=list)
 
 
@@ -43,6 +46,8 @@ class _Job:
     stamp: Stamp
     entry: Entry
     change: str
+    streams: tuple[str, ...]
+    """Those that it lacks."""
     stored: set[int]
     planned: int
     """How many parts it is thought to have. Only decoding gives the true number."""
@@ -50,12 +55,22 @@ class _Job:
 
 
 class Builder:
-    def __init__(self, folder: IndexFolder, device: str, engine: Engine) -> None:
+    def __init__(
+        self, folder: IndexFolder, device: str, engine: Engine, tagger: str | None
+    ) -> None:
+        """A `tagger` is added to those that the index has already."""
         self._catalogue, self.inventory = folder.catalogue, Inventory(folder)
-        settings, model_stamp = folder.catalogue.settings, fingerprint(folder.model / MANIFEST)
-        self._encoding = Encoding(
-            folder.model, model_stamp, device, engine, settings.channel, settings.track
-        )
+        settings = folder.catalogue.settings
+        if tagger:
+            stream = Model(folder.model, device=device).load_tagger(tagger).stream
+            source = os.path.abspath(tagger) if os.path.exists(tagger) else tagger
+            others = {name: own for name, own in settings.taggers.items() if own != source}
+            settings = replace(settings, taggers=others | {stream: source})
+            with self._catalogue.transaction():
+                self._catalogue.save_settings(settings)
+        heard = settings.channel, settings.track, tuple(settings.taggers.items())
+        state = fingerprint(folder.model / MANIFEST)
+        self._encoding = Encoding(folder.model, state, device, engine, *heard)
         self._jobs: dict[Entry, _Job] = {}
         self._changes = Changes()
 
@@ -76,7 +91,7 @@ class Builder:
                 task := further.popleft() if further else next(planned, None)
             ):
                 job, number = task
-                what = self._encoding, real_path(job.path), job.stamp, number
+                what = self._encoding, real_path(job.path), job.stamp, job.streams, number
                 running[workers.executor.submit(encode_part, *what)] = task
             if not running:
                 return
@@ -112,15 +127,18 @@ class Builder:
         entry, change = self.inventory.identify(path, stamp)
         # A copy of a file that is being encoded needs no job of its own.
         is_copy = entry in self._jobs and not self._jobs[entry].over
-        if entry.complete or is_copy:
+        streams = [EMBEDDINGS] * (not entry.complete)
+        streams += [name for name, _ in self._encoding.taggers if name not in entry.streams]
+        if not streams or is_copy:
             self._changes.counts["copied" if is_copy else change] += 1
             return None
         seconds = entry.seconds or expected_seconds(path, 0, None) or 0
         require_within_limit(str(path), seconds)
-        stored = {block // PART_BLOCKS for block in self._catalogue.first_blocks(entry)}
+        blocks = set.intersection(*(self._catalogue.stored_blocks(entry, name) for name in streams))
+        stored = {block // PART_BLOCKS for block in blocks}
         at_least = 1 if entry.seconds else max(stored, default=-1) + 2
         planned = max(math.ceil(seconds / PART_SECONDS), at_least)
-        self._jobs[entry] = _Job(path, stamp, entry, change, stored, planned)
+        self._jobs[entry] = _Job(path, stamp, entry, change, tuple(streams), stored, planned)
         return self._jobs[entry]
 
     def _receive(self, job: _Job, number: int, future: Future[Part | None]) -> None:
@@ -141,11 +159,15 @@ class Builder:
         if part is None:
             return
         job.stored.add(number)
-        end = part.end or job.entry.seconds
+        end = job.entry.seconds or part.end
         job.over = bool(end and job.stored >= set(range(math.ceil(end / PART_SECONDS))))
         with self._catalogue.transaction():
-            self._catalogue.save_part(job.entry, part)
             if job.over:
+                job.entry.streams += part.streams
+            self._catalogue.save_part(job.entry, part)
+            if job.over and job.entry.complete:
+                self._changes.counts["tagged"] += 1
+            elif job.over:
                 self._changes.counts[self.inventory.complete(job.entry) or job.change] += 1
         for warning in part.warnings:
             log.warning("%s: %s", job.path, warning)

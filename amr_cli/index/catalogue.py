@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from amr_cli.index.migration import upgrade
+from amr_cli.encoders.recording import EMBEDDINGS
 from amr_cli.index.schema import (
     APPLICATION_ID,
     FORMAT_VERSION,
@@ -25,6 +25,7 @@ from amr_cli.index.schema import (
     record_crc,
     record_row,
 )
+from amr_cli.migrations.indexes import upgrade_catalogue
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic
 
@@ -51,7 +52,7 @@ class Catalogue:
         if version < FORMAT_VERSION:
             try:
                 with self._explained():
-                    upgrade(self._database, in_place=writable)
+                    upgrade_catalogue(self._database, in_place=writable)
             except (ValueError, TypeError, IndexError, AttributeError) as error:
                 raise self.damaged() from error
         # A recording whose row has been lost would otherwise just be left out.
@@ -85,16 +86,17 @@ class Catalogue:
     def entries(self) -> list[Entry]:
         return list(map(Entry.from_record, self._records("recordings")))
 
-    def first_blocks(self, entry: Entry) -> set[int]:
-        """Of the parts that are stored."""
-        return {n for (n,) in self._read("SELECT first_block FROM parts WHERE file = ?", entry.id)}
+    def stored_blocks(self, entry: Entry, stream: str) -> set[int]:
+        table, which, values = _rows_of(entry, stream)
+        return {n for (n,) in self._read(f"SELECT number FROM {table} WHERE {which}", *values)}
 
-    def blocks(self, entry: Entry, first: int, end: int) -> list[bytes]:
+    def blocks(self, entry: Entry, stream: str, first: int, end: int) -> list[bytes]:
+        table, which, values = _rows_of(entry, stream)
         # The outer query reads the rows' own keys, which check those in the table's index.
         rows = self._read(
-            "SELECT file, number, data FROM blocks WHERE rowid IN (SELECT rowid FROM blocks "
-            "WHERE file = ? AND number >= ? AND number < ?) ORDER BY +number",
-            *(entry.id, first, end),
+            f"SELECT file, number, data FROM {table} WHERE rowid IN (SELECT rowid FROM {table} "
+            f"WHERE {which} AND number >= ? AND number < ?) ORDER BY +number",
+            *(*values, first, end),
         )
         if not rows and not self._read("SELECT 1 FROM recordings WHERE id = ?", entry.id):
             raise AmrError(f"{self._path.parent}: `amr index` changed it meanwhile; run this again")
@@ -134,21 +136,28 @@ class Catalogue:
         self._database.execute("REPLACE INTO recordings VALUES (?, ?, ?)", row)
 
     def save_part(self, entry: Entry, part: Part) -> None:
-        entry.seconds = part.end or entry.seconds
+        entry.seconds = entry.seconds or part.end
         entry.warnings = list(dict.fromkeys([*entry.warnings, *part.warnings]))
         self.save(entry)
-        self._database.execute(
-            "INSERT INTO parts VALUES (?, ?, ?, ?)",
-            (entry.id, part.first_block, zlib.crc32(part.coarse), part.coarse),
-        )
-        self._database.executemany(
-            "INSERT INTO blocks VALUES (?, ?, ?)",
-            [(entry.id, *block) for block in enumerate(part.blocks, part.first_block)],
-        )
+        write, first = self._database.executemany, part.first_block
+        if part.blocks:
+            row = entry.id, first, zlib.crc32(part.coarse), part.coarse
+            write("REPLACE INTO parts VALUES (?, ?, ?, ?)", [row])
+            blocks = enumerate(part.blocks, first)
+            write("REPLACE INTO blocks VALUES (?, ?, ?)", [(entry.id, *row) for row in blocks])
+        for name, pieces in part.streams.items():
+            rows = [(entry.id, name, *row) for row in enumerate(pieces, first)]
+            write("REPLACE INTO streams VALUES (?, ?, ?, ?)", rows)
 
     def delete(self, entry: Entry) -> None:
-        for table, key in (("blocks", "file"), ("parts", "file"), ("recordings", "id")):
-            self._database.execute(f"DELETE FROM {table} WHERE {key} = ?", [entry.id])
+        for table in ("streams", "blocks", "parts"):
+            self._database.execute(f"DELETE FROM {table} WHERE file = ?", [entry.id])
+        self._database.execute("DELETE FROM recordings WHERE id = ?", [entry.id])
+
+    def move_stream(self, stream: str, source: Entry, target: Entry) -> None:
+        query = "UPDATE OR REPLACE streams SET file = ? WHERE file = ? AND name = ?"
+        self._database.execute(query, (target.id, source.id, stream))
+        target.streams.append(stream)
 
     def _records(self, table: str) -> list[dict[str, Any]]:
         rows = self._read(f"SELECT id, record, crc FROM {table} ORDER BY id")
@@ -172,3 +181,10 @@ class Catalogue:
             raise AmrError(
                 f"{self._path}: {error}; what is indexed is kept, so mend that and run it again"
             ) from error
+
+
+def _rows_of(entry: Entry, stream: str) -> tuple[str, str, tuple[object, ...]]:
+    """The table that holds a stream, the condition that picks its rows, and that one's values."""
+    if stream == EMBEDDINGS:
+        return "blocks", "file = ?", (entry.id,)
+    return "streams", "file = ? AND name = ?", (entry.id, stream)

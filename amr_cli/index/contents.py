@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -16,15 +16,23 @@ MOST_NAMED = 10
 
 
 class Contents:
-    def __init__(self, folder: IndexFolder) -> None:
+    def __init__(self, folder: IndexFolder, streams: Mapping[str, int]) -> None:
+        """`streams` are the further ones that a recording must have, with their frame rates."""
         self._home = folder.home
         pending, entries = folder.catalogue.settings.pending, folder.catalogue.entries()
-        self._complete = {e.id: IndexedFile(folder, e) for e in entries if e.complete}
-        files = {n: file for n, file in self._complete.items() if not file.entry.start_of}
-        self.files = {n: file for n, file in files.items() if not file.is_clip} or files
+        self._complete = {e.id: IndexedFile(folder, e, streams) for e in entries if e.complete}
+        files = [file for file in self._complete.values() if not file.entry.start_of]
+        files = [file for file in files if not file.is_clip] or files
+        self.files = {f.entry.id: f for f in files if streams.keys() <= set(f.entry.streams)}
         """By id: each recording once. amr's own clips count only if there is nothing else."""
         reached = {place.relative for entry in entries for place in entry.places}
-        self.unfinished = len(set(pending) - reached) + len(entries) - len(self._complete)
+        self.unfinished = (
+            len(set(pending) - reached)
+            + len(entries)
+            - len(self._complete)
+            + len(files)
+            - len(self.files)
+        )
         """How many files `amr index` was given, and has not finished."""
 
     def stale_warnings(self) -> Iterator[str]:

@@ -3,15 +3,15 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from amr_cli.engines.onnx_parts import TOKENIZER
 from amr_cli.index.catalogue import Catalogue
-from amr_cli.index.schema import Settings
-from amr_cli.store.catalogue import DEFAULT_MODEL, StoredModel, locate
-from amr_cli.store.known_sounds import KNOWN_SOUNDS
-from amr_cli.store.manifest import MANIFEST, WEIGHTS, Manifest
+from amr_cli.model.known_sounds import KNOWN_SOUNDS
+from amr_cli.model.manifest import MANIFEST, WEIGHTS, Manifest
+from amr_cli.model.onnx.sessions import TOKENIZER
+from amr_cli.model.stored import DEFAULT_MODEL, StoredModel, locate
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import PARTIAL_SUFFIX, atomic, checksum, remove
 
@@ -82,7 +82,9 @@ def writing(
             # Until it holds something, a mistyped option can still be put right.
             if not catalogue.entries():
                 with catalogue.transaction():
-                    catalogue.save_settings(Settings(channel, track, catalogue.settings.pending))
+                    catalogue.save_settings(
+                        replace(catalogue.settings, channel=channel, track=track)
+                    )
             folder.require(model, channel, track)
             yield folder
 
@@ -92,7 +94,7 @@ def _indexable(name: str, path: Path) -> StoredModel:
     model = locate(name)
     if model.tagger or not (model.encoders and model.manifest.network.crf):
         raise AmrError(f"an index holds embeddings for the CRF, which {name} does not search by")
-    if model.manifest.export and model.manifest.format_version == 1:
+    if model.manifest.export and not model.manifest.export.has_steps:
         raise AmrError(f"{name}: this export gives no embeddings; export its model again")
     names = {entry.name for entry in path.glob("*") if entry.suffix != PARTIAL_SUFFIX}
     ours = (path / MODEL / MANIFEST).exists() and names <= {MODEL, LOCK}

@@ -2,23 +2,25 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from itertools import islice
 from pathlib import Path
 
-from amr_cli.engines.runtime import Engine
-from amr_cli.features.extraction import Selection
-from amr_cli.features.recording import Recording
+from amr_cli.encoders.extraction import Selection
+from amr_cli.encoders.recording import Recording
 from amr_cli.index.contents import Contents
 from amr_cli.index.folder import IndexFolder
-from amr_cli.index.recordings import IndexedFile
-from amr_cli.index.shortlist import search_likely, worthwhile
-from amr_cli.moments.decoders import Decoder
-from amr_cli.moments.moment import STANDARD_COUNT, Moment
-from amr_cli.search.collection import Search
+from amr_cli.index.shortlist import Shortlist, worthwhile
+from amr_cli.model.manifest import Decoder
+from amr_cli.model.runtime import Engine
+from amr_cli.query.query import Query
+from amr_cli.search.api import Examples, Model, Queries
+from amr_cli.search.collection import Collection, Observer
+from amr_cli.search.description import describe
 from amr_cli.search.examples import ExampleSource
-from amr_cli.search.model import Examples, Model, Queries
+from amr_cli.search.find import SearchSettings
+from amr_cli.search.moment import STANDARD_COUNT, Moment
 from amr_cli.search.results import Results
 from amr_cli.support.errors import AmrError
 from amr_cli.support.progress import progress
@@ -33,13 +35,21 @@ class Index:
     """A folder that `amr index --out` wrote. It searches with its own copy of a model."""
 
     def __init__(
-        self, path: str | Path, *, device: str = "auto", engine: Engine = "auto", cache: bool = True
+        self,
+        path: str | Path,
+        *,
+        device: str = "auto",
+        engine: Engine = "auto",
+        cache: bool = True,
+        tagger: str | Path | None = None,
     ) -> None:
-        """`cache` is for examples that are not in the index."""
+        """A `tagger` must be one that it was indexed with. `cache` is for examples from outside."""
         if not isinstance(path, str | os.PathLike):
             raise AmrError(f"an index is given by its folder; not {type(path).__name__}")
         self.folder = IndexFolder(Path(path))
-        self.model = Model(self.folder.model, device=device, engine=engine, cache=cache)
+        self.model = Model(
+            self.folder.model, device=device, engine=engine, cache=cache, tagger=tagger
+        )
 
     def search(
         self,
@@ -52,71 +62,85 @@ class Index:
         decoder: Decoder | None = None,
     ) -> list[Moment]:
         """As `Model.search`, over every recording in the index."""
-        query = self.model.with_examples(query, like, unlike, self.example_source())
-        job = self.model.plan(query, top_k=top_k, min_confidence=min_confidence, decoder=decoder)
-        return self.run(replace(job, near_misses=False)).moments
+        asked = query, like, unlike, top_k, min_confidence, decoder
+        return self.model.search_in(IndexCollection(self, self.contents()), *asked)
 
     def describe(self, *, min_confidence: float | None = None) -> list[Moment]:
-        return self.run(self.model.plan_description(min_confidence)).moments
+        collection = IndexCollection(self, self.contents())
+        return describe(collection, *self.model.every_sound(min_confidence)).moments
 
     def contents(self) -> Contents:
-        """What can be searched now. More may be added at any time."""
-        contents = Contents(self.folder)
+        """What can be searched now, with a warning of what cannot. More may be added any time."""
+        tagger = self.model.tagger
+        contents = Contents(
+            self.folder, {tagger.stream: tagger.framing.frame_rate} if tagger else {}
+        )
+        remedy = f"run `amr index{f' --tagger {self.model.tagger_name}' * bool(tagger)}`"
+        if not contents.files and tagger:
+            raise AmrError(f"{self.folder.path}: has no scores from that tagger; {remedy} on it")
         if contents.unfinished:
             log.warning(
-                "not searched, since indexing has not finished them: %d files; "
-                "run `amr index` again",
-                contents.unfinished,
+                "not searched, since indexing has not finished them: %d files; %s again",
+                *(contents.unfinished, remedy),
             )
         if not contents.files:
-            raise AmrError(f"{self.folder.path}: holds no recordings yet; run `amr index` on some")
+            raise AmrError(f"{self.folder.path}: holds no recordings yet; {remedy} on some")
+        for warning in contents.stale_warnings():
+            log.warning("%s", warning)
         return contents
 
-    def example_source(self, contents: Contents | None = None) -> ExampleSource:
+
+class IndexCollection(Collection):
+    """For one search."""
+
+    def __init__(self, index: Index, contents: Contents, part: Selection = WHOLE) -> None:
+        self._index, self._contents, self._part = index, contents, part
+        self.count, settings = len(contents.files), index.folder.catalogue.settings
+        self.results = Results(
+            [], channel=settings.channel, track=settings.track, unfinished=contents.unfinished
+        )
+
+    def recordings(self) -> Iterator[Recording]:
+        start = self._part.start
+        files = [file for file in self._contents.files.values() if start < file.timeline.end]
+        if not files:
+            raise AmrError(f"no indexed recording has audio from {clock(start)} on")
+        with progress("searching", len(files)) as advance:
+            for file in files:
+                recording = file.span(start, self._part.end)
+                self.results.files[file.name] = replace(file.searched, timeline=recording.timeline)
+                yield recording
+                advance(1)
+
+    def example_source(self) -> ExampleSource:
         """An example that is indexed needs no audio."""
-        current = cache(lambda: contents or self.contents())
 
         def encode(path: Path, start: float, end: float | None) -> Recording:
-            if file := current().named(path):
+            if file := self._contents.named(path):
                 return file.span(start, end)
-            return self.model.encode_span(path, start, end)
+            return self._index.model.encode_span(path, start, end)
 
-        return ExampleSource(encode, lambda mark: current().marked(mark))
+        return ExampleSource(encode, self._contents.marked)
 
-    def run(self, job: Search, part: Selection = WHOLE) -> Results:
-        if job.decoding.decoder == "detr":
+    def search(
+        self, queries: Sequence[Query], settings: SearchSettings, observers: Sequence[Observer] = ()
+    ) -> list[Moment]:
+        if settings.decoding.decoder == "detr":
             raise AmrError("an index holds embeddings for the CRF; choose another --decoder")
-        contents = self.contents()
-        files = contents.files
-        if (part.start, part.end) == (0, None) and worthwhile(job, files):
-            results = search_likely(job, self.folder.catalogue, files)
-        else:
-            results = _search_all(job, list(files.values()), part)
+        files, is_whole = self._contents.files, (self._part.start, self._part.end) == (0, None)
+        if not (is_whole and worthwhile(queries, settings.top_k, files)):
+            return super().search(queries, settings, observers)
+        self.results.exhaustive = False
+        # Whether there are several files decides how moments are shown.
+        self.results.files |= {file.name: file.searched for file in islice(files.values(), 2)}
+        shortlist = Shortlist(
+            self._index.folder.catalogue, files, settings, self.results, observers
+        )
+        return shortlist.search(queries)
+
+    def rank(self, moments: Iterable[Moment], queries: Iterable[str], top_k: int | None) -> Results:
+        results = super().rank(moments, queries, top_k)
         for file in results.files.values() if results.exhaustive else results.files_with_hits():
             for warning in file.indexed.warnings if file.indexed else ():
                 log.warning("%s: %s", file.name, warning)
-        for warning in contents.stale_warnings():
-            log.warning("%s", warning)
-        settings = self.folder.catalogue.settings
-        return replace(
-            results, channel=settings.channel, track=settings.track, unfinished=contents.unfinished
-        )
-
-
-def _search_all(job: Search, files: Sequence[IndexedFile], part: Selection) -> Results:
-    """Each recording is read whole, and goes the way that a file's frames do."""
-    long_enough = [file for file in files if part.start < file.timeline.end]
-    if not long_enough:
-        raise AmrError(f"no indexed recording has audio from {clock(part.start)} on")
-
-    def recordings() -> Iterator[Recording]:
-        with progress("searching", len(long_enough)) as advance:
-            for file in long_enough:
-                yield file.part(part)
-                advance(1)
-
-    results = job.run(recordings(), {})
-    for file in long_enough:
-        heard = results.files[file.name].timeline
-        results.files[file.name] = replace(file.searched, timeline=heard)
-    return results
+        return results

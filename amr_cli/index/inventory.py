@@ -197,6 +197,8 @@ class Inventory:
     def _merge(self, entry: Entry, into: Entry) -> Change:
         rewritten = self._paths(into) & self._paths(entry)
         change: Change = "copied" if self._is_there(into) else "moved"
+        for stream in set(entry.streams) - set(into.streams):
+            self._catalogue.move_stream(stream, entry, into)
         into.places += entry.places
         into.began = into.began or entry.began
         self._delete(entry)

@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from amr_cli.features.recording import Recording
-from amr_cli.index.parts import PART_BLOCKS
+from amr_cli.encoders.recording import EMBEDDINGS, LEVELS, Recording
+from amr_cli.index.packing import PART_BLOCKS
 from amr_cli.index.recordings import IndexedFile
 from amr_cli.support.arrays import Floats
 
@@ -37,13 +37,12 @@ def begins_with(longer: IndexedFile, shorter: IndexedFile) -> bool:
     """Whether `longer` is `shorter` with more audio after it."""
     end = shorter.timeline.end
     for a, b in _side_by_side(longer, shorter):
-        assert a.levels is not None and b.levels is not None
         times = b.timeline.centres
         whole = times < end - CUT_LEVEL_SECONDS
-        if not np.array_equal(a.levels[: len(times)][whole], b.levels[whole]):
+        if not np.array_equal(a[LEVELS][: len(times)][whole], b[LEVELS][whole]):
             return False
         # Levels that vary are proof enough, but any two steady tones may have the same.
-        steady = whole.any() and np.ptp(b.levels[whole]) < STEADY_DB
+        steady = whole.any() and np.ptp(b[LEVELS][whole]) < STEADY_DB
         compared = whole if steady else times < end - CUT_EMBEDDING_SECONDS
         if compared.any() and _cosines(a, b)[compared].mean() < CUT_COSINE:
             return False
@@ -67,13 +66,11 @@ def _side_by_side(one: IndexedFile, other: IndexedFile) -> Iterator[tuple[Record
 
 def _cosines(one: Recording, other: Recording) -> Floats:
     """(other's L,): of their embeddings, and 1 where there is nothing to hear."""
-    assert one.embedded and other.embedded and other.levels is not None
-    embeddings = other.embedded.embeddings
-    cosines = (one.embedded.embeddings[: len(embeddings)] * embeddings).sum(1)
-    return np.where(other.levels > AUDIBLE_DBFS, cosines, 1)
+    embeddings = other[EMBEDDINGS]
+    cosines = (one[EMBEDDINGS][: len(embeddings)] * embeddings).sum(1)
+    return np.where(other[LEVELS] > AUDIBLE_DBFS, cosines, 1)
 
 
 def _rms(recording: Recording) -> Floats:
-    assert recording.levels is not None
-    rms: Floats = 10 ** (recording.levels.astype(np.float32) / 20)
+    rms: Floats = 10 ** (recording[LEVELS].astype(np.float32) / 20)
     return rms

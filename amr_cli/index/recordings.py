@@ -2,18 +2,17 @@
 
 import math
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
-import numpy as np
-
 from amr_cli.audio.clip_tags import has_clip_name
-from amr_cli.features.extraction import Selection
-from amr_cli.features.recording import Recording
+from amr_cli.encoders.extraction import Selection
+from amr_cli.encoders.recording import EMBEDDINGS, Recording, Stream
 from amr_cli.index.folder import IndexFolder
-from amr_cli.index.packing import BLOCK_SECONDS, unpack_blocks
+from amr_cli.index.packing import BLOCK_SECONDS, unpack_blocks, unpack_values
 from amr_cli.index.places import Place
 from amr_cli.index.schema import Entry
 from amr_cli.search.marks import recording_id
@@ -26,6 +25,8 @@ from amr_cli.support.timeline import Timeline, clock
 class IndexedFile:
     folder: IndexFolder
     entry: Entry
+    streams: Mapping[str, int] = field(default_factory=dict)
+    """The frame rate of each further stream to read, by its name."""
 
     @cached_property
     def place(self) -> Place:
@@ -82,29 +83,31 @@ class IndexedFile:
         raise BadAudio(f"{self.name}: the audio is offline; connect its disk, or index it again")
 
     def span(self, start: float, end: float | None) -> Recording:
-        return self.part(Selection(start, end))
-
-    def part(self, part: Selection) -> Recording:
-        """With its surroundings."""
-        if part.start >= self.timeline.end:
-            raise BadAudio(f"{self.name}: has no audio from {clock(part.start)} on")
-        wider = part.widened(BLOCK_SECONDS)
-        end = int(wider.end) // BLOCK_SECONDS if wider.end else self.blocks
-        return self.read(int(wider.start) // BLOCK_SECONDS, end).within(part.start, part.end)
+        """In seconds, with its context."""
+        if start >= self.timeline.end:
+            raise BadAudio(f"{self.name}: has no audio from {clock(start)} on")
+        wider = Selection(start, end).widened()
+        last = int(wider.end) // BLOCK_SECONDS if wider.end else self.blocks
+        return self.read(int(wider.start) // BLOCK_SECONDS, last).within(start, end)
 
     def read(self, first: int, end: int) -> Recording:
         """The blocks from `first` up to `end`."""
-        catalogue, manifest = self.folder.catalogue, self.folder.manifest
-        frames = BLOCK_SECONDS * manifest.frame_rate
-        timeline = self.timeline.crop(first * frames, (end - first) * frames)
-        widths = manifest.network.alignment_width, manifest.network.width
-        blocks = catalogue.blocks(self.entry, first, end)
+        catalogue, network = self.folder.catalogue, self.folder.manifest.network
+        rate, start = self.folder.manifest.frame_rate, first * BLOCK_SECONDS
+        timeline = self.timeline.crop(start * rate, (end - first) * BLOCK_SECONDS * rate)
+        rows = partial(catalogue.blocks, self.entry, first=first, end=end)
         try:
-            embedded, levels = unpack_blocks(blocks, timeline.length, widths)
-        except (ValueError, TypeError) as error:
+            widths = network.alignment_width, network.width
+            unpacked = unpack_blocks(rows(EMBEDDINGS), timeline.length, widths)
+            streams = {
+                name: Stream(values, rate, start * rate) for name, values in unpacked.items()
+            }
+            for name in self.streams.keys() & self.entry.streams:
+                own_rate = self.streams[name]
+                streams[name] = Stream(unpack_values(rows(name)), own_rate, start * own_rate)
+        except (ValueError, TypeError, zlib.error) as error:
             raise catalogue.damaged() from error
-        no_frames = np.empty((timeline.length, 0), np.float16)
-        return Recording(self.name, no_frames, timeline, levels=levels, embedded=embedded)
+        return Recording(self.name, streams, timeline)
 
     def _files(self) -> Iterator[tuple[Place, Path]]:
         """The files that exist, of those that are not known to hold something else."""

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple, Self
@@ -32,6 +32,13 @@ CREATE TABLE blocks (
     data BLOB NOT NULL,
     UNIQUE (file, number)
 );
+CREATE TABLE streams (
+    file INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (file, name, number)
+);
 """
 
 
@@ -41,6 +48,8 @@ class Settings:
     track: int | None
     pending: Sequence[str] = ()
     """Files that a run of `amr index` has not reached yet, from the index's folder."""
+    taggers: Mapping[str, str] = field(default_factory=dict)
+    """By the name of its stream: where to load each tagger that recordings are scored by."""
 
 
 @dataclass(eq=False)
@@ -54,6 +63,8 @@ class Entry:
     """None until its end has been encoded."""
     warnings: list[str] = field(default_factory=list)
     complete: bool = False
+    streams: list[str] = field(default_factory=list)
+    """The further streams that are stored whole."""
     start_of: int | None = None
     """The id of a longer recording that begins with this one, and is searched in its place."""
     id: int = 0
@@ -82,6 +93,8 @@ class Part(NamedTuple):
     first_block: int
     blocks: Sequence[bytes]
     coarse: bytes
+    """Both are empty if only further streams were encoded."""
+    streams: Mapping[str, Sequence[bytes]]
     warnings: Sequence[str] = ()
     end: float | None = None
     """The recording's length in seconds, if this is its last part."""

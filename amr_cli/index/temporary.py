@@ -1,20 +1,18 @@
 """An index for one sitting, made from the cache's frames, so that files can be searched as one."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from amr_cli.audio.reading import AudioFile
-from amr_cli.features.extraction import Selection
-from amr_cli.features.recording import Recording
+from amr_cli.encoders.extraction import Selection
+from amr_cli.encoders.recording import Recording
 from amr_cli.index.catalogue import Catalogue
 from amr_cli.index.folder import writing
-from amr_cli.index.parts import PART_SECONDS, pack_part
+from amr_cli.index.packing import PART_SECONDS, pack_part
 from amr_cli.index.places import Place, Stamp
 from amr_cli.index.schema import Entry
-from amr_cli.search.model import Model
+from amr_cli.search.api import Model
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import checksum
 
@@ -27,14 +25,11 @@ def index_of(paths: Sequence[Path], model: Model, heard: Selection, out: Path) -
     failed = set(files)
     with writing(out, model.name, heard.channel, heard.track) as folder:
         for recording in model.extractor.recordings(files, heard, "reading"):
-            path, timeline = files[recording.name], recording.timeline
+            path = files[recording.name]
             place = Place.of(path, folder.home, Stamp.of(path), checksum(path))
             with AudioFile(path, track=heard.track) as audio:
                 entry = Entry([place], None, audio.sample_rate)
-            # The first release cached no levels. Even ones have every frame of an example count.
-            levels = np.zeros(timeline.length) if recording.levels is None else recording.levels
-            whole = replace(recording, levels=levels, embedded=model.scorer().embedded(recording))
-            store_whole(folder.catalogue, entry, whole)
+            store_whole(folder.catalogue, entry, model.scorer().embedded(recording))
             failed.remove(recording.name)
     if len(failed) == len(files):
         raise AmrError("none of the recordings could be read")
@@ -44,6 +39,7 @@ def index_of(paths: Sequence[Path], model: Model, heard: Selection, out: Path) -
 def store_whole(catalogue: Catalogue, entry: Entry, recording: Recording) -> None:
     entry.seconds, entry.complete = recording.timeline.end, True
     with catalogue.transaction():
-        for number, start in enumerate(np.arange(0, entry.seconds, PART_SECONDS).tolist()):
-            part = recording.part(start, start + PART_SECONDS)
-            catalogue.save_part(entry, pack_part(part, number))
+        for number in range(math.ceil(entry.seconds / PART_SECONDS)):
+            part = pack_part(recording, number)
+            entry.streams = list(part.streams)
+            catalogue.save_part(entry, part)

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from amr_cli.live.source import Block
-from amr_cli.moments.moment import Moment
 from amr_cli.output.clips import clip_name, slug, write_clip
+from amr_cli.search.moment import Moment
 from amr_cli.support.arrays import Floats
 from amr_cli.support.files import require_absent
 

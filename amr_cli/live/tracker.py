@@ -3,18 +3,17 @@
 from dataclasses import dataclass, replace
 
 from amr_cli.crf.online import Past
-from amr_cli.features.recording import Recording
-from amr_cli.moments.evidence import Evidence
-from amr_cli.moments.moment import Moment, confident
+from amr_cli.encoders.recording import Recording
 from amr_cli.query.query import Query
-from amr_cli.search.collection import Search
-from amr_cli.search.pipeline import Answer, Match
+from amr_cli.search.evidence import score
+from amr_cli.search.find import SearchSettings, find_moments
+from amr_cli.search.moment import Moment
 from amr_cli.support.timeline import Timeline
 
 HELD_SECONDS = 40
 """Beyond the lag. It is as far back as a sentence's first sound is remembered."""
 BEGUN_SECONDS = 2
-METER_FRAMES = 5
+METER_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -26,34 +25,41 @@ class LiveMoment(Moment):
 
 
 class Tracker:
-    def __init__(self, job: Search, query: Query) -> None:
-        self._job, self.query = job, query
+    def __init__(self, query: Query, settings: SearchSettings) -> None:
+        self.query, self._settings = query, settings
         self._past, self._count = Past(), 0
         self._announced_until = -1.0
         self.level = 0.0
         """The chance that the sound is being heard now."""
 
     @property
-    def first_needed(self) -> int:
-        """The earliest frame that still bears on it."""
-        return max(self._past.length - self._job.scorer.settings.reach, 0)
+    def needed_from(self) -> float:
+        """The earliest second that still bears on it."""
+        manifest = self._settings.scorer.manifest
+        return max(self._past.length - manifest.network.reach, 0) / manifest.frame_rate
 
     def update(self, heard: Recording, lag: float, early: bool) -> list[LiveMoment]:
         """The moments that ended at least `lag` seconds ago, and if `early` one that has begun."""
         past, rate, now = self._past, heard.timeline.frame_rate, heard.timeline.end
         if past.length >= heard.timeline.first + heard.timeline.length:
             return []
-        heard = heard.part(self.first_needed / rate, None)
+        heard = heard.part(self.needed_from, None)
         skipped = past.length - heard.timeline.first
         timeline = heard.timeline.crop(skipped, heard.timeline.length)
-        evidence = Match(self._job.scorer, heard, self.query).answer().evidence
+        evidence = score(heard, self.query, self._settings.scorer, floor=None)
         recent = evidence.posterior.potentials.rows(slice(skipped, None))
-        folded = Evidence(evidence.alignment[skipped:], past.fold(recent))
-        answer = Answer(folded, timeline, bool(self.query.rule))
-        self.level = float(answer.evidence.presence[-METER_FRAMES:].max())
+        # The CRF's state from before these frames is folded into the first of them.
+        evidence = replace(
+            evidence,
+            timeline=timeline,
+            alignment=evidence.alignment[skipped:],
+            run_network=lambda: past.fold(recent),
+        )
+        self.level = float(evidence.presence[-round(METER_SECONDS * rate) :].max())
 
         told = []
-        for moment in self._confident(answer, heard.name):
+        found = find_moments(heard, self.query, self._settings, evidence)
+        for moment in sorted(found, key=lambda moment: moment.start):
             if moment.start <= timeline.start + 1e-3:
                 moment = replace(moment, start=round(past.first_start(recent) / rate, 3))
             if moment.end <= now - lag + 1e-3:
@@ -72,13 +78,3 @@ class Tracker:
         if self._past is past and surplus >= 1:
             self._past = past.extended(recent, int(surplus))
         return told
-
-    def _confident(self, answer: Answer, name: str) -> list[Moment]:
-        """In the order of time."""
-        job, floor = self._job, self._job.floor(self.query)
-        if floor is not None and answer.evidence.alignment.max() < floor:
-            return []
-        found = answer.candidates(job.decoding, None).moments(
-            name, self.query.name, job.calibration
-        )
-        return sorted(confident(found, job.min_confidence), key=lambda moment: moment.start)

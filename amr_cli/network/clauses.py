@@ -2,10 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from amr_cli.network.layers import HIDDEN
-from amr_cli.network.lexicon import minimise
 
 MARGIN = 1.0  # A wrong split costs more than a missed one, since most queries name one sound.
 
@@ -14,6 +12,7 @@ class Clauses(nn.Module):
     """A linear probe finds the word that joins two sounds.
 
     Token states know their context, so it can tell that word from the "and" of "pots and pans".
+    It only runs in models that have one; new models read sentences by rules instead.
     """
 
     probe: Tensor
@@ -35,15 +34,3 @@ class Clauses(nn.Module):
         sides = torch.stack([places < place, places > place], dim=1)
         members = (sides | (odds <= MARGIN)[..., None]) & token_mask[:, None]
         return members.to(tokens.dtype) @ tokens
-
-    def fit(self, joiners: Tensor, others: Tensor) -> None:
-        """Logistic regression on token states, each (N, text_width)."""
-        states = torch.cat([joiners, others])
-        joins = (torch.arange(len(states)) < len(joiners)).float()
-
-        def loss(probe: Tensor, bias: Tensor) -> Tensor:
-            logits = states @ probe + bias
-            misfit = functional.binary_cross_entropy_with_logits(logits, joins, reduction="sum")
-            return misfit + probe.square().sum() / 2
-
-        self.probe, self.bias = minimise(loss, self.probe, self.bias)

@@ -23,7 +23,7 @@ class NetworkSettings(Settings):
     lexicon: bool = False
     """Align captions through the training data's named sounds, instead of a perceptron."""
     clauses: bool = False
-    """With a lexicon: split a query for two sounds, and match as well as its worse half does."""
+    """With a lexicon: split a query for two sounds by a probe, which can only be inherited."""
     sentences: bool = False
     """With a lexicon: read "then", "without" and other joining words by rules, instead."""
     gains: bool = False

@@ -12,7 +12,7 @@ import soundfile
 from amr_cli.audio.clip_tags import tagged
 from amr_cli.audio.excerpts import excerpts
 from amr_cli.audio.pipes import STDIN
-from amr_cli.moments.moment import Moment
+from amr_cli.search.moment import Moment
 from amr_cli.search.results import Results
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError

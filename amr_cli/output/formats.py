@@ -7,9 +7,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
-from amr_cli.moments.moment import Moment
 from amr_cli.output.subtitles import srt, vtt
 from amr_cli.search.counts import Count, Period
+from amr_cli.search.moment import Moment
 from amr_cli.search.results import Results, SearchedFile, one_line
 from amr_cli.support.tables import delimited
 

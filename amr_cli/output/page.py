@@ -11,8 +11,8 @@ import av
 import numpy as np
 
 from amr_cli.audio.excerpts import excerpts
-from amr_cli.moments.moment import Moment
 from amr_cli.output.labels import label_rows
+from amr_cli.search.moment import Moment
 from amr_cli.search.results import Results, SearchedFile, one_line
 from amr_cli.support.arrays import Floats, peaks
 from amr_cli.support.files import write_text

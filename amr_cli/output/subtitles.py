@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Callable, Iterable
 
-from amr_cli.moments.moment import Moment
+from amr_cli.search.moment import Moment
 from amr_cli.search.results import one_line
 
 # The first character of a tag, of a style such as {\an8}, of a break such as \N, or an arrow's tip.

@@ -10,8 +10,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from amr_cli.moments.moment import Moment
 from amr_cli.search.counts import Count, Period
+from amr_cli.search.moment import Moment
 from amr_cli.search.results import Results, SearchedFile, one_line
 from amr_cli.support.arrays import Floats, peaks
 from amr_cli.support.timeline import clock

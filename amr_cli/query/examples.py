@@ -15,7 +15,7 @@ import numpy as np
 from amr_cli.query.query import Query
 from amr_cli.support.arrays import Floats
 
-UNHEARD = -8.0
+BLANK_LOG_ODDS = -8.0
 """The log-odds of every frame, for a query that starts from no text."""
 EVERYDAY_SHARE, EVERYDAY_LIFT = 0.99, 7.0
 """This share of everyday audio is lifted from there by no more than so many nats."""
@@ -49,7 +49,7 @@ class ExampleFitter:
 
     def blank(self, name: str) -> Query:
         vectors = np.zeros((1, self._everyday.shape[1]), np.float32)
-        vectors[:, -1] = UNHEARD
+        vectors[:, -1] = BLANK_LOG_ODDS
         return Query(name, vectors, by_example=True)
 
     def fit(self, query: Query, examples: Sequence[Example]) -> Query:

@@ -18,7 +18,8 @@ JOINERS = {
     "and": r"and|as well as|but|plus|&",
 }
 # Loosest first: "a man talks, then a door slams and a dog barks" is two steps.
-PRECEDENCE = ("then", "after", "and", "while", "or")
+BETWEEN_STEPS, WITHIN_A_STEP = ("then", "after"), ("and", "while", "or")
+STEP_JOINERS = ("then", "before", "after")
 _JOINER = re.compile(
     "|".join(rf"(?P<{name}>(?<![\w'-])(?:{words})(?![\w'-]))" for name, words in JOINERS.items())
     + r"|(?P<comma>[,;]|\.(?=\s))",
@@ -50,6 +51,7 @@ class _Piece:
     """What comes before it; empty at the start."""
     start: int
     end: int
+    negated: bool = False
 
 
 def has_joiner(text: str) -> bool:
@@ -64,24 +66,25 @@ def parse(text: str, nearest: NearestSound) -> Sentence:
         words = text[piece.start : piece.end]
         if _QUIET.fullmatch(words):
             return Rule("quiet")
-        if piece.joiner == "without" and _ANY_SOUND.fullmatch(words):
+        if piece.negated and _ANY_SOUND.fullmatch(words):
             return Rule("not", (Rule("quiet"),))
         phrases.append(words)
         return len(phrases) - 1
 
-    rule = _sentence(_in_spoken_order(pieces), leaf) if pieces else 0
+    rule = _group(_in_spoken_order(pieces), leaf, BETWEEN_STEPS) if pieces else 0
     return Sentence(tuple(phrases), rule) if isinstance(rule, Rule) else Sentence((text,), None)
 
 
 def _cut(text: str) -> list[_Piece]:
-    """Where joiners meet, as in ", and then", the one that says most counts."""
+    """Where joiners meet, as in ", and then", the most specific one counts."""
     found = [(match.lastgroup or "", *match.span()) for match in _JOINER.finditer(text)]
     pieces, waiting = [], []
     for (joiner, _, start), (_, end, _) in pairwise([("", 0, 0), *found, ("", len(text), 0)]):
         waiting.append(joiner)
         if words := re.search(r"\w(?:.*\w)?", text[start:end], re.DOTALL):
-            strongest = min(waiting, key=[*JOINERS, "comma", ""].index)
-            pieces.append(_Piece(strongest, start + words.start(), start + words.end()))
+            strongest = min(waiting, key=[*STEP_JOINERS, *JOINERS, "comma", ""].index)
+            span = start + words.start(), start + words.end()
+            pieces.append(_Piece(strongest, *span, negated="without" in waiting))
             waiting = []
     return pieces
 
@@ -94,7 +97,7 @@ def _rejoined(text: str, pieces: list[_Piece], nearest: NearestSound) -> list[_P
 
     def one_phrase(first: _Piece, second: _Piece) -> bool:
         names, cosines = zip(*(sound(p.start, p.end) for p in (first, second)), strict=True)
-        if "without" in (first.joiner, second.joiner) or "" in names:
+        if first.negated or second.negated or "" in names:
             return False
         weaker = min(cosines)
         clearer = (
@@ -124,15 +127,15 @@ def _in_spoken_order(pieces: list[_Piece]) -> list[_Piece]:
     return pieces
 
 
-def _sentence(pieces: list[_Piece], leaf: Callable[[_Piece], Rule | int]) -> Rule | int:
-    """What follows "without" is ruled out, up to the next step or overlap."""
+def _step(pieces: list[_Piece], leaf: Callable[[_Piece], Rule | int]) -> Rule | int:
+    """What follows "without" is ruled out, up to the next "while"."""
     wanted: list[_Piece] = []
     ruled_out: list[_Piece] = []
     negating = False
     for piece in pieces:
-        negating = piece.joiner == "without" or (negating and piece.joiner in ("and", "or"))
+        negating = piece.negated or (negating and piece.joiner in ("and", "or"))
         (ruled_out if negating else wanted).append(piece)
-    parts = [_group(wanted, leaf, PRECEDENCE)] if wanted else []
+    parts = [_group(wanted, leaf, WITHIN_A_STEP)] if wanted else []
     if ruled_out:
         parts.append(Rule("not", (_joined("or", [leaf(piece) for piece in ruled_out]),)))
     return _joined("while", parts)
@@ -141,11 +144,12 @@ def _sentence(pieces: list[_Piece], leaf: Callable[[_Piece], Rule | int]) -> Rul
 def _group(
     pieces: list[_Piece], leaf: Callable[[_Piece], Rule | int], joiners: tuple[str, ...]
 ) -> Rule | int:
-    if len(pieces) == 1:
+    if not joiners:
         return leaf(pieces[0])
     joiner, tighter = joiners[0], joiners[1:]
     cuts = [n for n, piece in enumerate(pieces) if n and piece.joiner == joiner]
-    parts = [_group(pieces[a:b], leaf, tighter) for a, b in pairwise([0, *cuts, len(pieces)])]
+    runs = (pieces[a:b] for a, b in pairwise([0, *cuts, len(pieces)]))
+    parts = [_step(run, leaf) if joiner == "after" else _group(run, leaf, tighter) for run in runs]
     return _joined("then", parts[::-1]) if joiner == "after" else _joined(cast(Kind, joiner), parts)
 
 

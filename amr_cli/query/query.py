@@ -15,8 +15,10 @@ MAX_QUERY_CHARACTERS = 500
 class Blend(NamedTuple):
     """A tagger's part in one phrase's log-odds."""
 
-    opinion: Callable[[Floats], Floats]
-    """The tagger's features (N, width) -> its log-odds (N,)."""
+    stream: str
+    """The name of the tagger's stream."""
+    log_odds: Callable[[Floats], Floats]
+    """From the stream's values (N, width) to the tagger's log-odds of the phrase (N,)."""
     share: float
     gain: float
     bias: float

@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from amr_cli.model.known_sounds import KnownSounds, words_of
+from amr_cli.model.manifest import Manifest
 from amr_cli.query.grammar import Sentence, parse
 from amr_cli.query.query import Query
 from amr_cli.query.rules import SCENE_CHANGE
-from amr_cli.store.known_sounds import KnownSounds, words_of
-from amr_cli.store.manifest import Manifest
 from amr_cli.support.arrays import Floats
 
 FAMILIAR_COSINE = 0.55  # About one in twenty of the held-out wordings of known sounds falls below.
 # The least that is searched for, when none, some or all of a phrase's words are strange.
 NEEDED_COSINES = 0.42, FAMILIAR_COSINE, 0.8
 FOREIGN_SHARE = 0.2  # Of strange words. Fewer are more likely rare English than another language.
-NEVER = -20.0
+MASK_LOGIT = -20.0
 """Added to the log-odds of what cannot be answered, so that it is still ranked, but never found."""
 STEADY_SOUNDS = frozenset({"electric hum", "room tone", "static noise", "air hissing"})
 SPOKEN_WORDS = re.compile(
@@ -29,7 +29,7 @@ SPOKEN_WORDS = re.compile(
 )
 
 
-class Doubt(NamedTuple):
+class Caveat(NamedTuple):
     note: str
     answerable: bool
 
@@ -88,31 +88,31 @@ class QueryReader(SentenceParser):
             note = (
                 f'"{text}": amr finds sounds, not words; transcribe the recording to search those'
             )
-            return _doubted(query, dict.fromkeys(range(len(vectors)), Doubt(note, False)))
-        doubts = {row: self._doubt(phrase) for row, phrase in enumerate(sentence.phrases)}
-        return _doubted(query, {row: doubt for row, doubt in doubts.items() if doubt})
+            return _with_warnings(query, dict.fromkeys(range(len(vectors)), Caveat(note, False)))
+        caveats = {row: self._caveat(phrase) for row, phrase in enumerate(sentence.phrases)}
+        return _with_warnings(query, {row: caveat for row, caveat in caveats.items() if caveat})
 
     def asks_for_words(self, text: str) -> bool:
         return self._sentences and bool(SPOKEN_WORDS.search(text))
 
-    def _doubt(self, phrase: str) -> Doubt | None:
+    def _caveat(self, phrase: str) -> Caveat | None:
         nearest, cosine = self.nearest(phrase)
         words = words_of(phrase)
         strange = [word for word in words if self._is_strange(word)]
         answerable = cosine >= NEEDED_COSINES[bool(strange) + (len(strange) == len(words) > 0)]
         if strange and (cosine < NEEDED_COSINES[-1]) and (spelt := self._respelt(phrase, strange)):
-            return Doubt(f'"{phrase}": did you mean "{spelt}"?', answerable)
+            return Caveat(f'"{phrase}": did you mean "{spelt}"?', answerable)
         if cosine < FAMILIAR_COSINE or not answerable:
             sounds = self.learnt_near(phrase, 3)
             english = "ask in English, " * (len(strange) > FOREIGN_SHARE * len(words))
-            return Doubt(
+            return Caveat(
                 f'"{phrase}" is far from every sound that this model knows (nearest: '
                 f"{', '.join(sounds)}); {english}try --model clap, or teach it with "
                 "`amr train --init MODEL --clips DIR`",
                 answerable or not self._sentences,
             )
         if self._known and nearest not in self._manifest.sounds:
-            return Doubt(
+            return Caveat(
                 f'this model has not learnt "{nearest}", so its answer is a guess; use a '
                 "--tagger that knows it, or teach it with `amr train --init MODEL --clips DIR`",
                 True,
@@ -138,11 +138,11 @@ class QueryReader(SentenceParser):
         return spelt if self.nearest(spelt)[1] >= better else None
 
 
-def _doubted(query: Query, doubts: dict[int, Doubt]) -> Query:
-    if not doubts:
+def _with_warnings(query: Query, caveats: dict[int, Caveat]) -> Query:
+    if not caveats:
         return query
     vectors = query.vectors.copy()
-    vectors[[row for row, doubt in doubts.items() if not doubt.answerable], -1] += NEVER
-    notes = {row: doubt.note for row, doubt in doubts.items()}
-    answerable = all(doubt.answerable for doubt in doubts.values())
+    vectors[[row for row, caveat in caveats.items() if not caveat.answerable], -1] += MASK_LOGIT
+    notes = {row: caveat.note for row, caveat in caveats.items()}
+    answerable = all(caveat.answerable for caveat in caveats.values())
     return replace(query, vectors=vectors, phrase_notes=notes, answerable=answerable)

@@ -12,14 +12,20 @@ from amr_cli.support.arrays import Floats, sigmoid
 Kind = Literal["while", "and", "then", "or", "not", "quiet"]
 
 SCENE_CHANGE = "scene change"
-"""Learnt like any sound. What a sentence describes does not run on across one."""
+"""It is learnt like any sound. A sentence's span does not cross one."""
 
-HEARD = -2.0  # The log-odds from which a sound counts as heard,
-SURE = 3.0  # and how far to either side of that a rule may be certain.
-MASKED = -5.5  # A sound under a louder one scores little more than this, and is still there.
-# What a sound that is no longer heard loses, in nats: each frame of a gap, and at a scene change.
-GAP_COST, STEADY_COST, CUT_COST = 0.08, 0.01, 4.0
-PAUSE_FRAMES, BLIP_FRAMES = 4, 3
+HEARD = -2.0
+"""The log-odds from which a sound counts as heard."""
+SURE = 3.0
+"""How far from `HEARD` the log-odds of "no X" and of silence may go."""
+MASKED = -5.5
+"""A sound under a louder one scores little more than this, so "no X" needs less."""
+STEADY_DECAY, GAP_DECAY = 0.05, 0.4
+"""Nats a second by which a sound that has ended is forgotten: always, and more in a gap."""
+CUT_DECAY = 4.0
+"""Nats by which it is forgotten in each frame of a scene change."""
+PAUSE_SECONDS, BLIP_SECONDS = 1.6, 1.2
+"""The longest pause that does not end a sound, and the longest match of "then" that is ignored."""
 QUIET_DB, SILENT_DBFS = 18, -70
 
 
@@ -39,19 +45,16 @@ class Rule:
 
 
 def combine(
-    rule: Rule | None, tracks: Floats, levels: Floats | None, inputs: int, coarse: bool = False
+    rule: Rule | None, tracks: Floats, levels: Floats | None, inputs: int, frame_rate: float
 ) -> Floats:
-    """Each phrase's log-odds (phrases, L) -> the query's, and then its context: (L, inputs).
-
-    A `coarse` step is a second, so a peak of a few of them is no blip.
-    """
+    """Each phrase's log-odds (phrases, L) -> the query's, and then its context: (L, inputs)."""
     combined = np.zeros((tracks.shape[1], inputs), dtype=np.float32)
     if rule is None:
         combined[:, 0] = tracks.min(0)
     else:
-        composition = _Composition(rule, tracks, levels, 0 if coarse else BLIP_FRAMES)
+        composition = _Composition(rule, tracks, levels, frame_rate)
         combined[:, 0] = composition.alignment()
-        # Silence is measured, not heard, so the memory is given no cause to doubt it.
+        # Silence comes from the levels, which are exact, so it needs no context.
         if rule.wanted() or "quiet" not in rule.kinds():
             combined[:, 1:] = composition.context()
     return combined
@@ -60,20 +63,24 @@ def combine(
 class _Composition:
     """A rule on one recording. `tracks` is (phrases + 1, L), with scene changes last."""
 
-    def __init__(self, rule: Rule, tracks: Floats, levels: Floats | None, blip: int) -> None:
-        self._rule, self._levels, self._blip = rule, levels, blip
+    def __init__(
+        self, rule: Rule, tracks: Floats, levels: Floats | None, frame_rate: float
+    ) -> None:
+        self._rule, self._levels, self._frame_rate = rule, levels, frame_rate
         self._tracks, self._cuts = tracks[:-1].astype(np.float64), sigmoid(tracks[-1])
         wanted = rule.wanted()
         self._wanted = self._tracks[wanted] if wanted else np.full((1, tracks.shape[1]), HEARD)
         gaps = sigmoid(HEARD - self._wanted.max(0))
-        self._costs = np.cumsum(STEADY_COST + GAP_COST * gaps + CUT_COST * self._cuts)
+        self._decay = np.cumsum(
+            (STEADY_DECAY + GAP_DECAY * gaps) / frame_rate + CUT_DECAY * self._cuts
+        )
 
     def alignment(self) -> Floats:
         """(L,): the log-odds that each frame lies in what the sentence describes."""
         return self._apply(self._rule)
 
     def context(self) -> Floats:
-        """(L, CONTEXT_WIDTH): gentler views, since one phrase that is misheard sinks a rule."""
+        """(L, CONTEXT_WIDTH): softer scores, since one missed phrase fails a whole rule."""
         kinds, ones = self._rule.kinds(), np.ones_like(self._cuts)
         nearby = np.mean([self._nearby(track) for track in self._wanted], axis=0)
         views = (nearby - HEARD) / 2, (self._wanted.max(0) - HEARD) / 2, 4 * self._cuts
@@ -93,31 +100,42 @@ class _Composition:
                 return _greatest(parts)
             case "then":
                 # Where one sound gives way to another, both are heard for a moment, in any order.
-                return -_closed(-reduce(self._from_first_to_last, parts), self._blip)
+                return -self._without_dips(-reduce(self._from_first_to_last, parts), BLIP_SECONDS)
             case "and":
                 some = _greatest(parts)
                 return _least([*map(self._nearby, parts), self._from_first_to_last(some, some)])
             case "not":
-                return _about_heard(2 * (MASKED - _over_pauses(parts[0])))
+                # The gap between two barks is not "no dog".
+                return _about_heard(2 * (MASKED - self._without_dips(parts[0], PAUSE_SECONDS)))
             case "quiet":
                 quietness = self._quietness()
                 return _about_heard(np.where(quietness > 0, quietness / 2, -2 * SURE))
 
-    def _lately(self, track: Floats) -> Floats:
-        """The best that has been heard so far, less what it has lost since."""
-        return np.asarray(np.maximum.accumulate(track + self._costs) - self._costs)
+    def _decayed_max_before(self, track: Floats) -> Floats:
+        """The highest score so far, less its decay since then."""
+        return np.asarray(np.maximum.accumulate(track + self._decay) - self._decay)
 
-    def _soon(self, track: Floats) -> Floats:
-        return np.asarray(np.maximum.accumulate((track - self._costs)[::-1])[::-1] + self._costs)
+    def _decayed_max_after(self, track: Floats) -> Floats:
+        return np.asarray(np.maximum.accumulate((track - self._decay)[::-1])[::-1] + self._decay)
 
     def _nearby(self, track: Floats) -> Floats:
-        return np.maximum(self._lately(track), self._soon(track))
+        return np.maximum(self._decayed_max_before(track), self._decayed_max_after(track))
 
     def _from_first_to_last(self, first: Floats, last: Floats) -> Floats:
-        return np.minimum(self._lately(first), self._soon(last))
+        return np.minimum(self._decayed_max_before(first), self._decayed_max_after(last))
+
+    def _without_dips(self, track: Floats, seconds: float) -> Floats:
+        """With every dip of up to that length filled: a morphological closing."""
+        reach = int(seconds * self._frame_rate / 2 + 1e-6)
+
+        def around(values: Floats) -> Floats:
+            return sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
+
+        closed: Floats = around(around(track).max(1)).min(1)
+        return closed
 
     def _quietness(self) -> Floats:
-        """Decibels below quiet, which is well under the recording's loud parts, or silent."""
+        """Decibels under the limit of "quiet", which follows the recording's loud parts."""
         if self._levels is None:  # Only in training, which asks for no silence on purpose.
             return np.full_like(self._cuts, -np.inf)
         levels = self._levels.astype(np.float64)
@@ -135,18 +153,3 @@ def _least(tracks: list[Floats]) -> Floats:
 
 def _greatest(tracks: list[Floats]) -> Floats:
     return np.asarray(np.max(tracks, axis=0))
-
-
-def _over_pauses(track: Floats) -> Floats:
-    """With short dips filled, so that the gap between two barks is not "no dog"."""
-    return _closed(track, PAUSE_FRAMES)
-
-
-def _closed(track: Floats, reach: int) -> Floats:
-    """With every dip of up to twice `reach` frames filled."""
-
-    def around(values: Floats) -> Floats:
-        return sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
-
-    closed: Floats = around(around(track).max(1)).min(1)
-    return closed

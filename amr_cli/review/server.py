@@ -18,11 +18,11 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 
 from amr_cli.index.recordings import IndexedFile
-from amr_cli.moments.moment import Moment
 from amr_cli.query.query import MAX_QUERY_CHARACTERS
 from amr_cli.review import media
 from amr_cli.review.export import ExportFormat, download
 from amr_cli.review.session import Marked, Order, Session
+from amr_cli.search.moment import Moment
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import digest
 from amr_cli.support.settings import explain

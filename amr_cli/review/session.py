@@ -9,14 +9,14 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from amr_cli.index.contents import Contents
-from amr_cli.index.index import Index
+from amr_cli.index.index import Index, IndexCollection
 from amr_cli.index.recordings import IndexedFile
-from amr_cli.index.shortlist import search_likely
-from amr_cli.moments.moment import Moment, best
+from amr_cli.index.shortlist import Shortlist
 from amr_cli.query.query import Query, check_queries
 from amr_cli.review.marks_file import MarksFile, restored_note
 from amr_cli.search.examples import Excerpt, Request
 from amr_cli.search.marks import Mark, latest, recording_id, same_hit
+from amr_cli.search.moment import Moment, best
 from amr_cli.search.results import Results
 from amr_cli.support.errors import AmrError, BadAudio
 
@@ -51,7 +51,7 @@ class Session:
         self.index, self.marks_file, self.opening = index, marks, opening
         self.files = contents.files
         self.ids = {file.name: number for number, file in self.files.items()}
-        self._contents, self._source = contents, index.example_source(contents)
+        self._contents, self._source = contents, IndexCollection(index, contents).example_source()
         self._excerpt = lru_cache(maxsize=2000)(self._excerpt_of)
 
     def marks(self, text: str) -> Marked:
@@ -109,16 +109,14 @@ class Session:
 
     def hits(self, query: Query, marked: Marked, order: Order) -> list[Moment]:
         """The next few that have no mark."""
-        job = self.index.model.plan(query, top_k=1000, min_confidence=LEAST_CONFIDENCE)
-        results = search_likely(
-            replace(job, near_misses=False),
-            self.index.folder.catalogue,
-            self.files,
-            stretches=STRETCHES,
+        settings = self.index.model.settings([query], min_confidence=LEAST_CONFIDENCE)
+        found = Shortlist(self.index.folder.catalogue, self.files, settings, Results([])).search(
+            [query],
+            STRETCHES,
             aim=UNSURE_LOG_ODDS if order == "unsure" else None,
-            passed_over=[(file.entry.id, *mark.span) for file, mark in marked.here],
+            last=[(file.entry.id, *mark.span) for file, mark in marked.here],
         )
-        hits = _unmarked(results.moments, marked.here)
+        hits = _unmarked(found, marked.here)
         nearest = 0.5 if order == "unsure" else 1.0
         return sorted(hits, key=lambda hit: abs(hit.confidence - nearest))[:SHOWN]
 

@@ -1,20 +1,11 @@
 """Totals of a search by file, or by the hour or day of the wall clock."""
 
-import logging
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from hashlib import blake2b
 from typing import Literal
 
-import numpy as np
-
-from amr_cli.audio.start_time import may_be_same_time
-from amr_cli.features.recording import Recording
 from amr_cli.search.results import Results, SearchedFile
-
-log = logging.getLogger(__name__)
 
 Period = Literal["file", "hour", "day"]
 LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(days=1)}
@@ -52,23 +43,6 @@ def count(results: Results, by: Period) -> list[Count]:
             row.moments += number == 0
             row.seconds = round(row.seconds + seconds, 3)
     return list(rows.values())
-
-
-def without_copies(
-    recordings: Iterable[Recording], times: Mapping[str, datetime | None], copies: set[str]
-) -> Iterator[Recording]:
-    """Each recording once. The names of those that repeat an earlier one are added to `copies`."""
-    names: dict[bytes, list[str]] = defaultdict(list)
-    for recording in recordings:
-        contents = blake2b(np.ascontiguousarray(recording.frames).data)
-        contents.update(np.asarray(recording.levels).tobytes())
-        alike, began = names[contents.digest()], times[recording.name]
-        if first := next((name for name in alike if may_be_same_time(times[name], began)), None):
-            log.info("%s: is the same recording as %s, so it counts once", recording.name, first)
-            copies.add(recording.name)
-        else:
-            alike.append(recording.name)
-            yield recording
 
 
 def _split(

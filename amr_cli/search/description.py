@@ -1,19 +1,16 @@
-"""Saying what is heard, with no query: a search for every known sound, told only once each."""
+"""Saying what is heard, with no query: a search for every known sound, with one name for each."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import compress
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from amr_cli.audio.pipes import Source
-from amr_cli.features.recording import Recording
-from amr_cli.moments.moment import Moment
+from amr_cli.encoders.recording import EMBEDDINGS, Recording
 from amr_cli.query.query import Query
-from amr_cli.search.collection import Search
+from amr_cli.search.collection import Collection
+from amr_cli.search.evidence import tagger_log_odds
+from amr_cli.search.find import SearchSettings, find_moments
+from amr_cli.search.moment import Moment
 from amr_cli.search.results import Results
-from amr_cli.support.arrays import Floats
 
 SHORTLIST_LOG_ODDS = -2.0
 CHUNK_FRAMES = 10_000
@@ -23,43 +20,32 @@ SAME_SOUND_OVERLAP = 0.5
 Parents = Mapping[str, Sequence[str]]
 
 
-@dataclass(frozen=True)
-class Description(Search):
-    parents: Parents = field(default_factory=dict)
+def describe(collection: Collection, sounds: Sequence[Query], settings: SearchSettings) -> Results:
+    """Its `queries` are the sounds that were heard, the most confident first."""
+    moments: list[Moment] = []
+    for recording in collection.recordings():
+        likely = _shortlist(settings.scorer.embedded(recording), sounds)
+        found = [moment for sound in likely for moment in find_moments(recording, sound, settings)]
+        moments += most_specific(found, settings.scorer.manifest.parents)
+    by_confidence = sorted(moments, key=lambda moment: -moment.confidence)
+    return collection.rank(moments, dict.fromkeys(moment.query for moment in by_confidence), None)
 
-    def run(self, recordings: Iterable[Recording], paths: Mapping[str, Source]) -> Results:
-        """Its `queries` are the sounds that were heard, the surest first."""
-        results = super().run(recordings, paths)
-        surest = sorted(results.moments, key=lambda moment: -moment.confidence)
-        heard = list(dict.fromkeys(moment.query for moment in surest))
-        moments = sorted(results.moments, key=lambda moment: heard.index(moment.query))
-        return replace(results, queries=heard, moments=moments, near_misses={})
 
-    def _moments(self, recording: Recording, results: Results) -> list[Moment]:
-        shortlist = self._shortlist(recording.surroundings or recording)
-        found = [
-            moment for query in shortlist for moment in self._search(recording, query, results)
-        ]
-        return most_specific(found, self.parents)
-
-    def _shortlist(self, recording: Recording) -> list[Query]:
-        """The sounds that match some frame well enough for the CRF to be worth running."""
-        embeddings, vectors = self.scorer.embedded(recording).embeddings, self._vectors
-        chunks = np.split(embeddings, range(CHUNK_FRAMES, len(embeddings), CHUNK_FRAMES))
-        peaks = np.max([(chunk @ vectors[:, :-1].T).max(0) for chunk in chunks], axis=0)
-        peaks += vectors[:, -1]
-        for row, query in enumerate(self.queries):
-            if recording.tags and query.blends and (blend := query.blends[0]):
-                peaks[row] = blend.mixed(peaks[row], blend.opinion(recording.tags.frames).max())
-        return list(compress(self.queries, peaks >= SHORTLIST_LOG_ODDS))
-
-    @cached_property
-    def _vectors(self) -> Floats:
-        return np.stack([query.vectors[0] for query in self.queries])
+def _shortlist(recording: Recording, sounds: Sequence[Query]) -> Iterator[Query]:
+    """The sounds that match some frame well enough for the CRF to be worth running."""
+    embeddings = recording.streams[EMBEDDINGS].values
+    vectors = np.stack([sound.vectors[0] for sound in sounds])
+    chunks = np.split(embeddings, range(CHUNK_FRAMES, len(embeddings), CHUNK_FRAMES))
+    peaks = np.max([(chunk @ vectors[:, :-1].T).max(0) for chunk in chunks], axis=0)
+    for sound, peak in zip(sounds, peaks + vectors[:, -1], strict=True):
+        if sound.blends and (blend := sound.blends[0]):
+            peak = blend.mixed(peak, tagger_log_odds(recording, blend).values.max())
+        if peak >= SHORTLIST_LOG_ODDS:
+            yield sound
 
 
 def most_specific(moments: Sequence[Moment], parents: Parents) -> list[Moment]:
-    """One name for one sound: the surest of several kindred ones, and no broader term beside it."""
+    """Among overlapping sounds with a common parent, keeps the most confident, and no parent."""
     names = {moment.query for moment in moments}
     broader = {name: set(parents.get(name, ())) for name in names}
     spans = np.array([(moment.start, moment.end) for moment in moments])
@@ -75,14 +61,14 @@ def most_specific(moments: Sequence[Moment], parents: Parents) -> list[Moment]:
         return bool(shared >= SAME_SOUND_OVERLAP * (end - start))
 
     narrower = {name: {other for other in names if name in broader[other]} for name in names}
-    kindred = {
+    siblings = {
         name: {other for other in names if broader[other] & broader[name]}
         - (broader[name] | narrower[name])
         for name in names
     }
     for index in sorted(range(len(moments)), key=lambda index: -moments[index].confidence):
-        # Insects that sing all night are no other name for one bark.
-        kept[index] = not covered(index, kindred[moments[index].query], 1 / SAME_SOUND_OVERLAP)
+        # A much longer moment, such as insects all night, does not hide a short one.
+        kept[index] = not covered(index, siblings[moments[index].query], 1 / SAME_SOUND_OVERLAP)
     return [
         moment
         for index, moment in enumerate(moments)

@@ -5,17 +5,18 @@ import logging
 import os
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from amr_cli.engines.scorer import Scorer
-from amr_cli.features.recording import Recording
+from amr_cli.encoders.recording import EMBEDDINGS, LEVELS, Recording
+from amr_cli.model.known_sounds import KnownSounds
+from amr_cli.model.scorer import Scorer
 from amr_cli.query.examples import Example, ExampleFitter
 from amr_cli.query.query import Query
+from amr_cli.search.evidence import align
 from amr_cli.search.marks import (
     Mark,
     changed_since_marked,
@@ -25,7 +26,6 @@ from amr_cli.search.marks import (
     recording_id,
     text_of,
 )
-from amr_cli.store.known_sounds import KnownSounds
 from amr_cli.support.arrays import Bools
 from amr_cli.support.errors import AmrError, BadAudio
 from amr_cli.support.files import checksum, checksum_while, fingerprint
@@ -38,7 +38,7 @@ Given = str | os.PathLike[str] | Recording
 Encode = Callable[[Path, float, float | None], Recording]
 """A part of a file, from its start to its end in seconds."""
 
-SILENT_DBFS = -85
+EMPTY_EXAMPLE_DBFS = -85
 AUDIBLE_RANGE_DB = 25
 STANDS_OUT_DB = 10
 LONGEST_OVERRUN = 0.5
@@ -136,15 +136,10 @@ def _examples_query(name: str, clips: Sequence[tuple[Given, bool]]) -> str:
     return f"{name} [examples {sha256(''.join(sorted(described)).encode()).hexdigest()[:8]}]"
 
 
-@dataclass(frozen=True)
 class ExampleReader:
-    scorer: Scorer
-    fitter: ExampleFitter
-
-    @classmethod
-    def of(cls, scorer: Scorer, known: KnownSounds | None) -> "ExampleReader":
+    def __init__(self, scorer: Scorer, known: KnownSounds | None) -> None:
         none = np.empty((0, scorer.settings.alignment_width))
-        return cls(scorer, ExampleFitter(known.embeddings if known else none))
+        self.scorer, self.fitter = scorer, ExampleFitter(known.embeddings if known else none)
 
     def read(self, name: str, start: Query | None, excerpts: Sequence[Excerpt]) -> Query:
         shown = any(excerpt.right for excerpt in excerpts)
@@ -156,20 +151,19 @@ class ExampleReader:
         return self.fitter.fit(query, examples) if examples else query
 
     def _example(self, excerpt: Excerpt, query: Query) -> Example:
-        recording, heard = excerpt.recording, excerpt.recording.surroundings or excerpt.recording
-        rows = recording.timeline.first - heard.timeline.first + np.flatnonzero(_sound(recording))
-        log_odds = self.scorer.alignment(heard, query)[rows, 0].mean()
-        embedding = self.scorer.embedded(heard).embeddings[rows].mean(0)
+        recording, scorer = excerpt.recording, self.scorer
+        sound, span = _sound(recording), (recording.timeline.start, recording.timeline.end)
+        embedding = scorer.embedded(recording)[EMBEDDINGS][sound].mean(0)
+        log_odds = align(recording, query, scorer).part(*span).values[sound, 0].mean()
         return Example(embedding, float(log_odds), excerpt.right)
 
 
 def _sound(recording: Recording) -> Bools:
     """(L,): the frames that are the example, and not the silence or background around it."""
-    if recording.levels is None:
-        return np.ones(recording.timeline.length, dtype=bool)
-    quiet, loud = np.percentile(recording.levels, 10), recording.levels.max()
+    levels = recording[LEVELS]
+    quiet, loud = np.percentile(levels, 10), levels.max()
     below = (loud - quiet) / 2 if loud - quiet > STANDS_OUT_DB else AUDIBLE_RANGE_DB
-    kept: Bools = recording.levels >= loud - min(below, AUDIBLE_RANGE_DB)
+    kept: Bools = levels >= loud - min(below, AUDIBLE_RANGE_DB)
     return kept
 
 
@@ -188,7 +182,7 @@ def _clip(given: Given, encode: Encode) -> Recording:
     else:
         path, start, end = _parse(given)
         recording = _reaching(encode(path, start, end), end)
-    if recording.levels is not None and recording.levels.max() < SILENT_DBFS:
+    if recording[LEVELS].max() < EMPTY_EXAMPLE_DBFS:
         name = recording.name if isinstance(given, Recording) else given
         raise AmrError(f"{name}: is silent; give an example in which the sound is heard")
     return recording

@@ -2,7 +2,7 @@
 
 import logging
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from amr_cli.audio.pipes import Source
-from amr_cli.moments.moment import Moment
+from amr_cli.search.moment import Moment
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import BadAudio
 from amr_cli.support.timeline import Timeline
@@ -52,14 +52,8 @@ class Results:
     """Query by query, best first."""
     curves: dict[tuple[str, str], Floats] = field(default_factory=dict)
     """By file and query: the chance of the sound at even steps along the file's timeline."""
-    near_misses: dict[str, Moment] = field(default_factory=dict)
-    """By query, where nothing was found: the best span below the threshold."""
-    hidden: Counter[str] = field(default_factory=Counter)
-    """By query: how many confident moments `top_k` left out."""
-    best_log_odds: dict[str, float] = field(default_factory=dict)
-    """By query: the highest alignment of any frame so far."""
     exhaustive: bool = True
-    """False if only the likeliest stretches were scored, so that `hidden` is a lower bound."""
+    """False if only the likeliest stretches were scored, so that there may be more moments."""
     clocked: bool = False
     """Whether to show each moment's wall-clock time."""
     failures: int = 0

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import json
 import os
 import secrets
 import shutil
@@ -9,6 +10,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -115,7 +117,20 @@ def identity(file: Path | int) -> object:
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+    """A key: the hash of the parts as canonical JSON."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=_as_json)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _as_json(value: Any) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else vars(value)
+
+
+def shuffled_place(*names: str | float) -> bytes:
+    """A sort key that shuffles. Splits into training and validation rely on its never changing."""
+    return hashlib.sha256(repr(names).encode()).digest()
 
 
 def fingerprint(path: Path) -> str:

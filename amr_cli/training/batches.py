@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from amr_cli.datasets.annotations import Annotation
+from amr_cli.datasets.mixing.bank import pick
 from amr_cli.datasets.sources import Source, by_recording
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.query.grammar import Sentence
@@ -18,7 +19,6 @@ from amr_cli.query.rules import SCENE_CHANGE, Rule
 from amr_cli.support.arrays import Bools, Floats, Ints, pad_batch
 from amr_cli.support.tables import tidy
 from amr_cli.support.timeline import Timeline
-from amr_cli.synthesis.bank import pick
 from amr_cli.training.recipe import Optimisation
 from amr_cli.training.teacher import Teacher
 

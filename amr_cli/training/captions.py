@@ -8,14 +8,15 @@ import numpy as np
 
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
+from amr_cli.model.known_sounds import KnownSounds
+from amr_cli.model.stored import StoredModel
 from amr_cli.query.reader import SentenceParser
-from amr_cli.store.catalogue import StoredModel
-from amr_cli.store.known_sounds import KnownSounds
 from amr_cli.support.arrays import Floats, unit_rows
 from amr_cli.support.tables import tidy
-from amr_cli.training.rehearsal import SAME_SOUND_COSINE
 
 log = logging.getLogger(__name__)
+
+SAME_SOUND_COSINE = 0.7
 
 
 def name_captions(

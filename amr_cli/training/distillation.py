@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from amr_cli.evaluation.metrics import ranking_precision
+from amr_cli.model.manifest import Manifest, Tagging
 from amr_cli.network.alignment import Alignment, log_odds
 from amr_cli.network.lexicon import Lexicon
 from amr_cli.network.steps import batch_of_one
-from amr_cli.store.manifest import Manifest, Tagging
 from amr_cli.support.arrays import Floats, Ints
 from amr_cli.training.data import TrainingData
 from amr_cli.training.recipe import TeacherSettings

@@ -8,18 +8,18 @@ from amr_cli.audio.discovery import expand
 from amr_cli.datasets.annotations import Annotation, read_annotations
 from amr_cli.datasets.clips import read_clips, report_faults
 from amr_cli.datasets.labelled import annotate_folder
+from amr_cli.datasets.mixing.corpus import SIDES, Corpus
 from amr_cli.datasets.public import Dataset
 from amr_cli.datasets.sources import AudioSource, HeldRecordings
 from amr_cli.datasets.vocabulary import Vocabulary
-from amr_cli.engines.runtime import Runtime
-from amr_cli.features.cache import FeatureCache
-from amr_cli.features.extraction import Extractor
-from amr_cli.search.tagging import SEARCH_RATE
-from amr_cli.store.catalogue import StoredModel
+from amr_cli.encoders.cache import FeatureCache
+from amr_cli.encoders.extraction import Extractor
+from amr_cli.encoders.taggers.loading import load_tagger
+from amr_cli.encoders.windows import with_levels
+from amr_cli.model.runtime import Runtime
+from amr_cli.model.stored import StoredModel
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import cache_folder
-from amr_cli.synthesis.corpus import SIDES, Corpus
-from amr_cli.taggers.loading import load_tagger
 from amr_cli.training.captions import name_captions
 from amr_cli.training.data import TrainingData, split
 from amr_cli.training.recipe import Recipe
@@ -54,7 +54,7 @@ class Inputs:
     def load(self, recipe: Recipe, init: StoredModel | None, runtime: Runtime) -> TrainingData:
         self._refuse_the_unused(recipe)
         _check_init(init, recipe, from_audio=bool(self.audio_dir or self.clips or self.labels))
-        tagger = self.teacher and load_tagger(self.teacher, TEACHING_RATE, runtime.torch_device)
+        tagger = self.teacher and load_tagger(self.teacher, runtime.torch_device, TEACHING_RATE)
         unlabelled = expand([self.unlabelled]) if self.unlabelled else []
         labelled = self._read(recipe, tagger.labels if tagger else ())
         train, validation = split(labelled.train, labelled.validation)
@@ -67,7 +67,7 @@ class Inputs:
             return TrainingData(train, validation, features, features, Vocabulary({}), None)
         # Apart from the search cache, whose size limit would evict what training still needs.
         cache = FeatureCache(cache_folder() / "training")
-        extractor = Extractor(runtime.audio_encoder(recipe.encoders.audio), cache)
+        extractor = Extractor(with_levels(runtime.audio_encoder(recipe.encoders.audio)), cache)
         text_encoder = runtime.text_encoder(recipe.encoders.text)
         source = AudioSource(labelled.audio_dir, extractor, text_encoder)
         vocabulary = labelled.vocabulary
@@ -78,7 +78,7 @@ class Inputs:
 
         teacher = None
         if tagger and self.teacher:
-            searching = load_tagger(self.teacher, SEARCH_RATE, runtime.torch_device)
+            searching = load_tagger(self.teacher, runtime.torch_device)
             source.require(validation if not labelled.held_out else ())
             teacher = Teacher(
                 tagger,
@@ -86,12 +86,12 @@ class Inputs:
                 labelled.vocabulary,
                 source.path,
                 HeldRecordings(extractor),
-                HeldRecordings(Extractor(tagger, cache)),
+                HeldRecordings(Extractor([tagger], cache)),
                 unlabelled=[*labelled.unlabelled, *unlabelled],
                 held_out=labelled.held_out
                 or sorted({source.path(item.vid) for item in validation}),
             )
-            extractor = replace(extractor, tagger=searching)
+            extractor = Extractor([*extractor.encoders, searching], cache)
         apart = teacher or labelled.validation_dir != labelled.audio_dir
         checked = AudioSource(labelled.validation_dir, extractor, text_encoder) if apart else source
         return TrainingData(

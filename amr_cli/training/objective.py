@@ -75,7 +75,8 @@ class Objective(AlignmentObjective):
             losses["detr"] = weights.detr * loss
         if self.rehearsal:
             (sentences,) = self._tensors(batch.sentences)
-            losses["rehearsal"] = weights.rehearsal * self.rehearsal(network.alignment, sentences)
+            loss = self.rehearsal(network.alignment, sentences, batch.sounds)
+            losses["rehearsal"] = weights.rehearsal * loss
         return losses
 
     def _alignment(
@@ -86,10 +87,13 @@ class Objective(AlignmentObjective):
         plain = log_odds(embeddings, self._blurred(self.network.vectors(tokens, token_mask)))
         alignment = functional.pad(plain.amin(-1, keepdim=True), (0, inputs - 1))
         for number, (rule, phrases) in batch.rules.items():
-            length = batch.timelines[batch.owners[number]].length
+            timeline = batch.timelines[batch.owners[number]]
+            length = timeline.length
             vectors = self._blurred(self.network.alignment.vectors(*self._tensors(phrases)))
             tracks = log_odds(embeddings[number, :length], vectors).detach().cpu().numpy().T
-            (alignment[number, :length],) = self._tensors(combine(rule, tracks, None, inputs))
+            (alignment[number, :length],) = self._tensors(
+                combine(rule, tracks, None, inputs, timeline.frame_rate)
+            )
         return alignment
 
     def _blurred(self, vectors: Tensor) -> Tensor:

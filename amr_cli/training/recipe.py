@@ -16,17 +16,15 @@ from pydantic import (
     model_validator,
 )
 
+from amr_cli.datasets.mixing.settings import MixtureSettings
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.encoders.specs import EncoderPair
-from amr_cli.moments.confidence import LEAST_SILENCE
-from amr_cli.moments.decoders import DecodingSettings
+from amr_cli.model.manifest import DecodingSettings, Manifest
+from amr_cli.model.stored import bundled_folder
 from amr_cli.network.settings import NetworkSettings
-from amr_cli.store.catalogue import bundled_folder
-from amr_cli.store.manifest import Manifest
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import read_text
 from amr_cli.support.settings import Settings, explain
-from amr_cli.synthesis.settings import MixtureSettings
 
 Table = dict[str, Any]
 Part = Literal["alignment", "alignment.frames", "alignment.captions", "memory", "segmental", "detr"]
@@ -77,8 +75,11 @@ class Pretraining(Optimisation):
 class Schedule(Optimisation):
     validations: PositiveInt = 4
     calibrate: bool = True
-    silence: float = Field(LEAST_SILENCE, ge=0, le=1)
-    """The least share of validation's absent sounds that the default threshold silences."""
+    silence: float = Field(0.85, ge=0, le=1)
+    """The least share of validation's absent sounds that the default threshold silences.
+
+    It is above the four in five that we aim at, since people's recordings are longer.
+    """
     frozen: tuple[Part, ...] = ()
     fresh: tuple[Part, ...] = ()
     """Parts that start from random weights despite --init."""
@@ -133,12 +134,6 @@ class Recipe(Settings):
                 raise ValueError(f"network.{name} needs network.lexicon")
         return self
 
-    @classmethod
-    def from_stored(cls, table: Table) -> Self:
-        """From a run's plan, which may hold settings that had no effect."""
-        lexicon = {"network": {"lexicon": table["network"]["lexicon"]}}
-        return cls.model_validate(_merged(table, lexicon))
-
     def as_table(self) -> Table:
         return self.model_dump(mode="json", exclude={"vocabulary": True, "teacher": {"vocabulary"}})
 
@@ -175,19 +170,25 @@ def load_recipe(
     table = init.model_dump(include=parts, exclude_none=True) if init else {}
     if init and init.feature_encoders:
         table["encoders"] = init.feature_encoders.model_dump(exclude_none=True)
-    if init and init.network:
+    if init:
         table = _merged(table, {"network": {"lexicon": init.network.lexicon}})
+    has_clauses = (init and init.network.clauses) or (
+        begun_with and begun_with["network"]["clauses"]
+    )
     if name:
         table = _merged(table, _read(name, Path(), seen=()))
     if begun_with and name in bundled_recipes():
-        table = _merged(table, Recipe.from_stored(begun_with).as_table())
+        table = _merged(table, begun_with)
     for override in overrides:
         table = _merged(table, _parse_override(override))
     try:
-        return Recipe.model_validate(table)
+        recipe = Recipe.model_validate(table)
     except ValidationError as error:
         where = " with ".join(filter(None, [name, "--set" * bool(overrides)]))
         raise AmrError(f"{where}: {explain(error)}") from error
+    if recipe.network.clauses and not has_clauses:
+        raise AmrError("network.clauses cannot be trained; use network.sentences, or leave it out")
+    return recipe
 
 
 def _read_toml(path: Path) -> Table:
@@ -236,7 +237,9 @@ def _lower_keys(table: Table) -> Table:
 
 
 def _merged(base: Table, changes: Table) -> Table:
-    merged = dict(base)
+    # An encoder of another kind has other settings.
+    other_kind = "kind" in base and changes.get("kind", base["kind"]) != base["kind"]
+    merged = {} if other_kind else dict(base)
     if changes.get("lexicon") is False:  # What was inherited along with it goes too.
         merged |= dict.fromkeys(NEED_A_LEXICON, False)
     if changes.get("clauses") or changes.get("sentences"):  # Either replaces the other.

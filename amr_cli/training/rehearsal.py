@@ -1,12 +1,14 @@
 """Learning a new sound without the old training data, and without forgetting it."""
 
+from collections.abc import Collection, Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.network.alignment import Alignment, log_odds
 from amr_cli.network.lexicon import Lexicon
-from amr_cli.store.known_sounds import KnownSounds
 
 CAPTIONS_A_STEP = 512
 SAME_SOUND_COSINE = 0.8
@@ -25,19 +27,24 @@ class Rehearsal(nn.Module):
     beliefs: Tensor
 
     @torch.no_grad()
-    def __init__(self, known: KnownSounds, start: Alignment) -> None:
+    def __init__(self, known: KnownSounds, names: Collection[str], start: Alignment) -> None:
+        """`names` are the sounds that the model has learnt."""
         super().__init__()
+        self._names = frozenset(names)
         self.register_buffer("captions", torch.tensor(known.captions))
         self.register_buffer("embeddings", torch.tensor(known.embeddings).float())
         self.register_buffer("anchors", start.eval().captions(self.captions))
         beliefs = log_odds(self.embeddings, start.vectors(self.captions)).T.sigmoid()
         self.register_buffer("beliefs", beliefs)
 
-    def forward(self, student: Alignment, sentences: Tensor) -> Tensor:
-        """sentences (C, text_width) are the batch's captions."""
+    def forward(
+        self, student: Alignment, sentences: Tensor, sounds: Sequence[Sequence[str]]
+    ) -> Tensor:
+        """sentences (C, text_width) are the batch's captions, and `sounds` what each one names."""
         # A caption that is a known one in other words keeps that one's frames.
         closeness, nearest = (functional.normalize(sentences, dim=1) @ self.captions.T).max(1)
-        targets = self.beliefs[nearest] * (closeness >= SAME_SOUND_COSINE)[:, None]
+        named = closeness.new_tensor(list(map(self._names.issuperset, sounds)), dtype=torch.bool)
+        targets = self.beliefs[nearest] * (named | (closeness >= SAME_SOUND_COSINE))[:, None]
         logits = log_odds(self.embeddings, student.vectors(sentences)).T
         confusion = functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
         loss = confusion / len(self.embeddings)

@@ -1,5 +1,6 @@
 """A training run from start to finish."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -8,11 +9,11 @@ import torch
 from accelerate import Accelerator
 
 from amr_cli.datasets.sources import FEATURE_FILE_RATE
-from amr_cli.moments.confidence import Calibration
+from amr_cli.model.calibration import Calibration
+from amr_cli.model.known_sounds import KnownSounds
+from amr_cli.model.manifest import Manifest, Tagging
+from amr_cli.model.stored import StoredModel
 from amr_cli.query.reader import SentenceParser
-from amr_cli.store.catalogue import StoredModel
-from amr_cli.store.known_sounds import KnownSounds
-from amr_cli.store.manifest import Manifest, Tagging
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import digest
 from amr_cli.training.batches import Batches
@@ -28,6 +29,8 @@ from amr_cli.training.start import freeze, starting_network
 from amr_cli.training.trainer import Trainer
 from amr_cli.training.validation import Validator
 from amr_cli.training.wording import known_sounds
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -72,7 +75,9 @@ def run_training(
         natural, schedule=schedule, extra_captions=loss.captions if loss.alignment else 0
     )
     network = starting_network(manifest, data, batches, init, schedule.fresh)
-    rehearsal = Rehearsal(inherited, network.alignment) if inherited and loss.rehearsal else None
+    rehearsal = None
+    if init and inherited and loss.rehearsal:
+        rehearsal = Rehearsal(inherited, init.manifest.sounds, network.alignment)
     if accelerator.is_main_process:
         folder.begin(
             recipe,
@@ -123,9 +128,11 @@ def _manifest(recipe: Recipe, data: TrainingData, init: StoredModel | None) -> M
     if network.lexicon and not named:
         raise AmrError(
             "network.lexicon needs `sounds` in every annotation; for free captions, "
-            "add --set network.lexicon=false"
+            "start from a model that has one with --init, or add --set network.lexicon=false"
         )
     before = init.manifest if init else None
+    if before and before.network.lexicon and not network.lexicon:
+        log.warning("without network.lexicon, the new model forgets the sounds that --init knows")
     sounds = dict.fromkeys([*(before.sounds if before else ()), *data.sounds])
     rows = dict.fromkeys([*(before.rows if before else ()), *data.taught])
     ancestry = {name: sorted(data.wordings.implied_by(name) - {name}) for name in data.taught}

@@ -10,11 +10,12 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from amr_cli.migrations.models import upgrade_run
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic, read_text, require_absent, write_text
 from amr_cli.training.recipe import Recipe, Table
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -46,24 +47,22 @@ class RunFolder:
     def begun_with(self) -> Table | None:
         """The settings that this run began with, if it began under this recipe's name."""
         plan = self._read_plan() if self._plan.exists() else {}
-        same_name = plan.get("recipe_name", self._recipe_name) == self._recipe_name
+        same_name = plan.get("recipe_name") in (None, self._recipe_name)
         return plan.get("recipe") if same_name else None
 
     def begin(self, recipe: Recipe, inputs: Mapping[str, Any]) -> None:
         """Record the plan, or on resuming insist that it is the same."""
         now = {"recipe": recipe.as_table(), **inputs}
-        if not self._plan.exists():
-            plan = {"format_version": FORMAT_VERSION, "recipe_name": self._recipe_name, **now}
-            write_text(self._plan, json.dumps(plan, indent=2) + "\n")
-            return
-        before = self._read_plan()
-        # Read as a recipe, so that settings which were added since take their defaults.
-        before["recipe"] = Recipe.from_stored(before["recipe"]).as_table()
-        if changed := [key for key in now if before.get(key) != now[key]]:
+        before = self._read_plan() if self._plan.exists() else {}
+        if before:  # A migrated recipe may leave out tables that have no effect on it.
+            before["recipe"] = Recipe.model_validate(before["recipe"]).as_table()
+        if changed := [key for key in now if before.get(key, now[key]) != now[key]]:
             raise AmrError(
                 f"{self.path}: cannot resume with different {' and '.join(changed)}; "
                 f"repeat the command that {self._plan.name} records, or choose another --out"
             )
+        plan = {"format_version": FORMAT_VERSION, "recipe_name": self._recipe_name, **now}
+        write_text(self._plan, json.dumps(plan, indent=2) + "\n")
 
     def _read_plan(self) -> dict[str, Any]:
         try:
@@ -72,6 +71,8 @@ class RunFolder:
             raise AmrError(f"{self._plan}: damaged; choose another --out") from error
         if plan["format_version"] > FORMAT_VERSION:
             raise AmrError(f"{self._plan}: saved by a newer amr; upgrade to resume")
+        if plan["format_version"] < FORMAT_VERSION:
+            upgrade_run(plan)
         return plan
 
     def log(self, record: Mapping[str, Any]) -> None:

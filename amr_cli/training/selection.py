@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from amr_cli.model.known_sounds import KnownSounds
+from amr_cli.model.manifest import Manifest
+from amr_cli.model.weights import save_network
 from amr_cli.network.network import Network
-from amr_cli.store.known_sounds import KnownSounds
-from amr_cli.store.manifest import Manifest
-from amr_cli.store.weights import save_network
 from amr_cli.support.arrays import Floats
 from amr_cli.training.batches import Batches
 from amr_cli.training.run_folder import RunFolder
@@ -17,6 +17,7 @@ from amr_cli.training.validation import Validator, summary
 
 log = logging.getLogger(__name__)
 
+QUERIES_TO_KEEP_THE_START = 100
 SAMPLED_BATCHES = 50
 FRAMES_A_BATCH = 60
 
@@ -35,12 +36,15 @@ class ModelSelector:
             known = replace(known, embeddings=self._embeddings(network.eval()))
         figures, manifest = replace(self.validator, known=known).validate(network)
         merit: float = figures["R1@0.7"] + figures["mAP"]
+        # The starting model stays if training does harm, but a few queries cannot show that.
+        competes = step > 0 or figures["queries"] >= QUERIES_TO_KEEP_THE_START
+        is_best = competes and merit >= best
         when = f"step {step}" if step else "before training"
-        log.info("%s: %s%s", when, summary(figures), " (best so far)" * (merit >= best))
-        self.folder.log({"step": step, "validation": figures, "kept": merit >= best})
-        if merit >= best:
+        log.info("%s: %s%s", when, summary(figures), " (best so far)" * is_best)
+        self.folder.log({"step": step, "validation": figures, "kept": is_best})
+        if is_best:
             self._keep(network, manifest, known)
-        return merit
+        return merit if competes else best
 
     def _keep(self, network: Network, manifest: Manifest, known: KnownSounds | None) -> None:
         if known:

@@ -5,15 +5,15 @@ import logging
 import numpy as np
 import torch
 
+from amr_cli.model.manifest import Manifest
+from amr_cli.model.stored import StoredModel
+from amr_cli.model.weights import build_network, load_network
 from amr_cli.network.lexicon import Lexicon
 from amr_cli.network.network import Network
-from amr_cli.store.catalogue import StoredModel
-from amr_cli.store.manifest import Manifest
-from amr_cli.store.weights import build_network, load_network
 from amr_cli.support.errors import AmrError
 from amr_cli.training.batches import Batches
 from amr_cli.training.data import TrainingData
-from amr_cli.training.wording import fill_lexicon, fit_clauses
+from amr_cli.training.wording import fill_lexicon
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,6 @@ def starting_network(
     known = _inherit(network, init, fresh) if init else 0
     if isinstance(lexicon := network.alignment.captions, Lexicon):
         fill_lexicon(lexicon, manifest.rows, known, data)
-    if (clauses := network.alignment.clauses) and not clauses.probe.any():
-        fit_clauses(clauses, data, batches.seed)
     return network
 
 

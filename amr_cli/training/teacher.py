@@ -10,11 +10,11 @@ from numpy.random import Generator
 
 from amr_cli.datasets.sources import HeldRecordings
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
+from amr_cli.encoders.taggers.interface import Tagger
 from amr_cli.support.arrays import Floats, Ints
 from amr_cli.support.progress import progress
 from amr_cli.support.tables import tidy
 from amr_cli.support.timeline import Timeline
-from amr_cli.taggers.interface import Tagger
 from amr_cli.training.recipe import TeacherSettings
 
 TEACHING_RATE = 1
@@ -85,7 +85,7 @@ class Teacher:
     def logits(self, path: Path, part: Timeline | None = None) -> Floats:
         """(seconds, sounds), each by its best tag. A `part` must start on a whole second."""
         scores = self.scores[path]
-        rows = scores.frames if part is None else scores.part(part.start, part.end).frames
+        rows = (scores.within(part.start, part.end) if part else scores)[self.tagger.stream]
         logits: Floats = np.maximum.reduceat(
             rows[:, self._columns[0]].astype(np.float32), self._columns[1], axis=1
         )

@@ -58,7 +58,7 @@ class Trainer:
     def run(
         self, title: str, review: Review | None = None, reviews: int = 1, review_first: bool = False
     ) -> Network:
-        """Returns the averaged network. `review_first` also reports on it before any step."""
+        """Returns the averaged network. `review_first` also reviews it before any step."""
         leader = self._accelerator.is_main_process
         if checkpoint := self._folder.load():
             self._restore(checkpoint)
@@ -66,7 +66,7 @@ class Trainer:
         if leader:
             self._folder.rewind_log(self._step)
             if review and review_first and not self._step:
-                review(self._averaged, 0, math.inf)
+                self._best = review(self._averaged, 0, self._best)
 
         stops = np.linspace(0, self._steps, reviews + 1).round()
         last_saved = time.monotonic()

@@ -1,32 +1,27 @@
 """Scoring a network on held-out recordings, and calibrating its confidence on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from amr_cli.datasets.annotations import Annotation
-from amr_cli.engines.scorer import Scorer
-from amr_cli.engines.torch_scorer import TorchScorer
 from amr_cli.evaluation.inference import Read, by_text, infer
 from amr_cli.evaluation.report import Report, best_ious, report
-from amr_cli.moments.confidence import (
-    Calibration,
-    fit_calibration,
-    fit_threshold,
-)
+from amr_cli.model.calibration import Calibration
+from amr_cli.model.known_sounds import KnownSounds
+from amr_cli.model.manifest import Manifest
+from amr_cli.model.scorer import Scorer
+from amr_cli.model.torch_scorer import TorchScorer
 from amr_cli.network.network import Network
 from amr_cli.query.reader import QueryReader
+from amr_cli.query.tagging import TaggedReader
 from amr_cli.search.examples import ExampleReader
-from amr_cli.search.pipeline import Candidates
-from amr_cli.search.tagging import TaggedReader
-from amr_cli.store.known_sounds import KnownSounds
-from amr_cli.store.manifest import Manifest
+from amr_cli.search.find import SearchSettings
+from amr_cli.training.calibration import calibrate
 from amr_cli.training.data import TrainingData
 from amr_cli.training.examples import queries_by_example
 from amr_cli.training.recipe import Schedule
-
-DESCRIBING_SILENCE = 0.998  # `amr describe` asks hundreds at once: under one false name a clip.
 
 
 @dataclass(frozen=True)
@@ -39,7 +34,7 @@ class Validator:
     def validate(self, network: Network) -> tuple[Report, Manifest]:
         """The figures, and the manifest with its calibrations."""
         manifest, data = self.manifest, self.data
-        scorer = TorchScorer(network.eval(), manifest, slots=manifest.decoding.decoder == "detr")
+        scorer = TorchScorer(network.eval(), manifest)
         reader = QueryReader(manifest, self.known, data.source.encode_text, scorer.vectors)
         figures, calibration = self._score(scorer, by_text(reader.read) if data.encoders else None)
         tagging = manifest.tagging
@@ -48,9 +43,7 @@ class Validator:
             figures["with_tagger"], blended = self._score(scorer, by_text(tagged.read))
             tagging = tagging.model_copy(update={"calibration": blended})
         changes: dict[str, object] = {"calibration": calibration, "tagging": tagging}
-        examples = (
-            self.schedule.calibrate and data.encoders and ExampleReader.of(scorer, self.known)
-        )
+        examples = self.schedule.calibrate and data.encoders and ExampleReader(scorer, self.known)
         if examples and (asked := queries_by_example(examples, data)):
             annotations = [item for item in data.validation if item.key in asked]
             figures["by_example"], changes["example_calibration"] = self._score(
@@ -62,37 +55,26 @@ class Validator:
         self, scorer: Scorer, read: Read | None, annotations: Sequence[Annotation] = ()
     ) -> tuple[Report, Calibration]:
         annotations, decoding = annotations or self.data.validation, self.manifest.decoding
-        inference = infer(scorer, self.data.validation_source, annotations, [decoding], read, False)
-        calibration = self.manifest.calibration
+        source, calibration = self.data.validation_source, self.manifest.calibration
+        # A floor would come from the calibration, which is yet to be fitted.
+        least = 0 if self.schedule.calibrate else calibration.min_confidence
+        settings = SearchSettings(scorer, decoding, calibration, least)
+        inference = infer(source, annotations, settings, [decoding], read, for_calibration=True)
+        (predictions,) = inference.predictions.values()
         if self.schedule.calibrate:
-            found = inference.candidates[decoding.decoder]
-            calibration = calibrate(annotations, found, self.schedule.silence)
-        predictions = inference.predictions(decoding.decoder, annotations, calibration)
+            ious = np.concatenate(list(map(best_ious, (p.spans for p in predictions), annotations)))
+            present = np.array([bool(item.spans) for item in annotations])
+            calibration = calibrate(inference.cues, ious, present, self.schedule.silence)
+            confidences = (calibration.confidence(own).round(4).tolist() for own in inference.cues)
+            predictions = [
+                prediction.model_copy(update={"confidences": tuple(own)})
+                for prediction, own in zip(predictions, confidences, strict=True)
+            ]
         figures = report(annotations, predictions, calibration.min_confidence)
         # With one sound to teach, any model ranks the only event first; it just is not sure of it.
         pairs = zip(annotations, predictions, strict=True)
         tops = [max(found.confidences or [0]) for item, found in pairs if item.spans]
         return figures | {"mean_confidence": round(float(np.mean(tops)), 3)}, calibration
-
-
-def calibrate(
-    annotations: Sequence[Annotation], candidates: Mapping[str, Candidates], silence: float
-) -> Calibration:
-    ordered = [candidates[item.key] for item in annotations]
-    pairs = zip(ordered, annotations, strict=True)
-    ious = np.concatenate([best_ious(found.spans, item) for found, item in pairs])
-    cues = np.concatenate([found.cues for found in ordered])
-    present = np.array([bool(item.spans) for item in annotations])
-    calibration = fit_calibration(cues, ious, recognise=not present.all())
-    if present.all():
-        return calibration
-
-    tops = np.array([calibration.confidence(found.cues).max(initial=0) for found in ordered])
-    usual, strict = (
-        fit_threshold(tops[present], tops[~present], share)
-        for share in (silence, max(silence, DESCRIBING_SILENCE))
-    )
-    return calibration.model_copy(update={"min_confidence": usual, "describe_confidence": strict})
 
 
 def summary(figures: Report) -> str:

@@ -6,15 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from amr_cli.network.clauses import Clauses
+from amr_cli.model.known_sounds import KnownSounds, words_of
 from amr_cli.network.lexicon import Lexicon
-from amr_cli.store.known_sounds import KnownSounds, words_of
 from amr_cli.support.arrays import unit_rows
-from amr_cli.synthesis.bank import pick
-from amr_cli.synthesis.queries import JOINERS
 from amr_cli.training.data import TrainingData
 
-JOINED_QUERIES = 2000
 CAPTIONS_A_SOUND = 24
 
 
@@ -56,19 +52,3 @@ def fill_lexicon(lexicon: Lexicon, sounds: tuple[str, ...], known: int, data: Tr
     # Adam would blow the faint gradients of the other sounds up into full steps.
     taught = torch.tensor([name in data.taught for name in sounds])[:, None]
     lexicon.vectors.register_hook(lambda gradient: gradient * taught.to(gradient.device))
-
-
-def fit_clauses(clauses: Clauses, data: TrainingData, seed: int) -> None:
-    """On wordings that are joined at random, against every token of the wordings alone."""
-    rng = np.random.default_rng([seed, 3])
-    wordings = [
-        text.rstrip(".") for name in data.sounds for text in data.vocabulary.training_wordings(name)
-    ]
-    joiners = []
-    for _ in range(JOINED_QUERIES):
-        first, second = pick(wordings, rng), pick(wordings, rng)
-        # The joining word takes the place of the first wording's end mark.
-        place = len(data.source.encode_text(first)) - 1
-        joiners.append(data.source.encode_text(pick(JOINERS, rng).format(first, second))[place])
-    others = np.concatenate([data.source.encode_text(text) for text in wordings])
-    clauses.fit(torch.from_numpy(np.stack(joiners)), torch.from_numpy(others))

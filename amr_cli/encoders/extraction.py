@@ -1,0 +1,139 @@
+"""Encoding a file into streams, from one decode and through the cache."""
+
+import logging
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from amr_cli.audio.pipes import Source
+from amr_cli.encoders.cache import FeatureCache
+from amr_cli.encoders.interface import WINDOW_SECONDS, AudioEncoder
+from amr_cli.encoders.recording import Recording
+from amr_cli.encoders.windows import encode_windows
+from amr_cli.support.errors import AmrError, BadAudio
+from amr_cli.support.files import digest, fingerprint, has_changed
+from amr_cli.support.progress import progress
+from amr_cli.support.timeline import Timeline, clock
+
+log = logging.getLogger(__name__)
+
+CONTEXT_SECONDS = 10
+CHANGED = "the file changed during the run, so results may not match it; run again"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which part of a file to hear."""
+
+    start: float = 0.0
+    end: float | None = None
+    channel: int | None = None
+    track: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.start < 0 or (self.end is not None and self.end <= self.start):
+            raise AmrError("the end must come after the start, and the start at 0 or later")
+
+    def widened(self) -> "Selection":
+        """With context, out to whole windows, so that its frames are those of the whole file."""
+        start = math.floor(max(self.start - CONTEXT_SECONDS, 0) / WINDOW_SECONDS)
+        end = self.end and math.ceil((self.end + CONTEXT_SECONDS) / WINDOW_SECONDS)
+        return replace(self, start=start * WINDOW_SECONDS, end=end and end * WINDOW_SECONDS)
+
+
+@dataclass(frozen=True)
+class Extractor:
+    encoders: Sequence[AudioEncoder]
+    """Each makes one stream. The first one's frames are the recording's timeline."""
+    cache: FeatureCache | None = None
+
+    def recording(
+        self,
+        path: Source,
+        selection: Selection,
+        show_progress: bool = True,
+        name: str | None = None,
+    ) -> Recording:
+        """Streams that are not cached are encoded. A `name` is that of what `path` copies."""
+        name, wider = name or str(path), selection.widened()
+        is_file = isinstance(path, Path) and name == str(path) and os.path.isfile(path)
+        state = fingerprint(path) if isinstance(path, Path) and is_file else None
+        found = {encoder.stream: self._cached(encoder, state, wider) for encoder in self.encoders}
+        if missing := [encoder for encoder in self.encoders if not found[encoder.stream]]:
+            encoded = _encode(missing, path, name, wider, show_progress)
+            found |= encoded
+            if state and has_changed(Path(name), state):
+                log.warning("%s: %s", name, CHANGED)
+            elif state and self.cache and encoded:
+                for encoder in missing:
+                    self.cache.put(cache_key(encoder, state, wider), encoded[encoder.stream])
+        recording = found[self.encoders[0].stream]
+        if recording is None or selection.start >= recording.timeline.end:
+            after = f" from {clock(selection.start)} on" if selection.start else ""
+            raise BadAudio(f"{name}: has no audio{after}")
+        for warning in recording.warnings:
+            log.warning("%s: %s", name, warning)
+        streams = {key: one.streams[key] for key, one in found.items() if one}
+        recording = replace(recording, name=name, streams=streams).part(wider.start, wider.end)
+        return recording.within(selection.start, selection.end)
+
+    def recordings(
+        self, files: Mapping[str, Source], selection: Selection, verb: str
+    ) -> Iterator[Recording]:
+        """Each file under its name. Among several, a bad one is reported and skipped."""
+        several = len(files) > 1
+        with progress(f"{verb} {len(files)} files", len(files), several) as advance:
+            for name, path in files.items():
+                try:
+                    yield self.recording(path, selection, not several, name)
+                except (BadAudio, OSError) as error:
+                    if not several:
+                        raise
+                    log.error("%s", error if isinstance(error, BadAudio) else f"{name}: {error}")
+                advance(1)
+
+    def _cached(
+        self, encoder: AudioEncoder, state: str | None, part: Selection
+    ) -> Recording | None:
+        """An entry for the whole file serves any part of it."""
+        if self.cache and state:
+            for wanted in dict.fromkeys([replace(part, start=0, end=None), part]):
+                if cached := self.cache.get(cache_key(encoder, state, wanted)):
+                    return cached
+        return None
+
+
+def cache_key(encoder: AudioEncoder, state: str, part: Selection) -> str:
+    return digest(state, encoder.stream, encoder.identity, part)
+
+
+def _encode(
+    encoders: Sequence[AudioEncoder], path: Source, name: str, part: Selection, show_progress: bool
+) -> dict[str, Recording]:
+    """A recording of one stream for each encoder, by the stream's name; none if it is empty."""
+    # Imported here because a search of cached streams has no use for a decoder.
+    from amr_cli.audio.length import expected_seconds, require_within_limit
+    from amr_cli.audio.reading import AudioFile
+
+    rates = {encoder.framing.sample_rate for encoder in encoders}
+    count = round((part.end - part.start) / WINDOW_SECONDS) if part.end else None
+    with AudioFile(path, name, part.track) as audio:
+        expected = expected_seconds(path, part.start, part.end)
+        require_within_limit(audio.name, expected or 0)
+        windows = islice(audio.windows(rates, WINDOW_SECONDS, part.channel, part.start), count)
+        with progress(f"encoding {Path(name).name}", expected, show_progress) as advance:
+            whole = encode_windows(name, encoders, windows, part.start, advance)
+    if whole is None:
+        return {}
+    return {
+        key: Recording(
+            name,
+            {key: stream},
+            Timeline(stream.frame_rate, whole.timeline.end, stream.first),
+            tuple(audio.warnings),
+        )
+        for key, stream in whole.streams.items()
+    }

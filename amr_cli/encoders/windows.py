@@ -1,0 +1,86 @@
+"""Running encoders over windows of samples. Reading runs ahead while windows are encoded."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+import numpy as np
+
+from amr_cli.encoders.interface import AudioEncoder, Framing
+from amr_cli.encoders.recording import LEVELS, Recording, Stream
+from amr_cli.support.arrays import Floats
+from amr_cli.support.parallel import cores, ordered_map
+from amr_cli.support.progress import Advance
+from amr_cli.support.timeline import Timeline
+
+FLOOR_DBFS = -150
+
+Window = Mapping[int, Floats]
+"""The same stretch of audio at each sample rate that is needed."""
+
+
+class LevelMeter:
+    """The encoder of the stream `LEVELS`."""
+
+    stream = LEVELS
+
+    def __init__(self, framing: Framing) -> None:
+        self.framing, self.threads = framing, cores()
+        self.identity = f"rms-{framing.sample_rate}-{framing.hop}"
+
+    def encode(self, window: Floats) -> Floats:
+        power = window.reshape(-1, self.framing.hop).var(1)
+        levels: Floats = 10 * np.log10(power + 10 ** (FLOOR_DBFS / 10))
+        return levels
+
+
+def with_levels(encoder: AudioEncoder, *others: AudioEncoder) -> list[AudioEncoder]:
+    """The encoders that a search needs."""
+    return [encoder, LevelMeter(encoder.framing), *others]
+
+
+def encode_window(encoder: AudioEncoder, samples: Floats) -> Floats:
+    """Always rounded to float16, so that cached and fresh streams are the same."""
+    return encoder.encode(np.pad(samples, (0, -len(samples) % encoder.framing.hop))).astype("<f2")
+
+
+def encode_windows(
+    name: str,
+    encoders: Sequence[AudioEncoder],
+    windows: Iterable[Window],
+    start: float = 0.0,
+    advance: Advance = lambda _: None,
+) -> Recording | None:
+    """Consecutive windows from `start` seconds on. None if there are none."""
+    framing = encoders[0].framing
+
+    @cache
+    def silence(encoder: AudioEncoder, samples: int) -> Floats:
+        """Encoded once, so that a long dropout takes no time."""
+        return encode_window(encoder, np.zeros(samples, np.float32))
+
+    def encode(window: Window) -> tuple[dict[str, Floats], int]:
+        encoded = {
+            encoder.stream: encode_window(encoder, own) if own.any() else silence(encoder, len(own))
+            for encoder in encoders
+            if len(own := window[encoder.framing.sample_rate])
+        }
+        return encoded, len(window[framing.sample_rate])
+
+    # A buffer grows in place, where joining a list of arrays would need the room twice.
+    buffers = {encoder.stream: bytearray() for encoder in encoders}
+    shapes, samples = {}, 0
+    for encoded, count in ordered_map(encode, windows, min(e.threads for e in encoders)):
+        for stream, values in encoded.items():
+            buffers[stream] += values.tobytes()
+            shapes[stream] = (-1, *values.shape[1:])
+        samples += count
+        advance(count / framing.sample_rate)
+    if len(shapes) < len(encoders):
+        return None
+    streams = {}
+    for encoder in encoders:
+        values = np.frombuffer(buffers[encoder.stream], "<f2").reshape(shapes[encoder.stream])
+        rate = encoder.framing.frame_rate
+        streams[encoder.stream] = Stream(values, rate, round(start * rate))
+    end = start + samples / framing.sample_rate
+    return Recording(name, streams, Timeline.between(framing.frame_rate, start, end))

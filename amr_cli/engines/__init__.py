@@ -1,1 +1,0 @@
-"""What runs a model: torch, ONNX Runtime, and the conversion from one to the other."""

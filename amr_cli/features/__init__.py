@@ -1,1 +1,0 @@
-"""Recordings as frames, computed once."""

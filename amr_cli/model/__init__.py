@@ -1,0 +1,1 @@
+"""A stored model, and running it in torch or ONNX Runtime."""

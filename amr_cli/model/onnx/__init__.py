@@ -1,0 +1,1 @@
+"""A model as ONNX graphs: making them, and running them."""

@@ -1,1 +1,0 @@
-"""From scores to ranked moments in seconds, each with a confidence."""

@@ -1,0 +1,320 @@
+"""The Python API: load a model, encode a recording once, and ask it many queries."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from numbers import Integral, Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from amr_cli.audio.inputs import AudioInput, as_files
+from amr_cli.encoders.cache import FeatureCache
+from amr_cli.encoders.extraction import Extractor, Selection
+from amr_cli.encoders.interface import AudioEncoder, TextEncoder
+from amr_cli.encoders.recording import Recording
+from amr_cli.encoders.windows import with_levels
+from amr_cli.model.calibration import Calibration
+from amr_cli.model.known_sounds import KnownSounds
+from amr_cli.model.manifest import Decoder, DecodingSettings
+from amr_cli.model.onnx.sessions import TEXT_ALONE, OnnxAudioEncoder, OnnxTextEncoder, onnx_scorer
+from amr_cli.model.runtime import Engine, Runtime
+from amr_cli.model.scorer import Scorer
+from amr_cli.model.stored import DEFAULT_MODEL, locate
+from amr_cli.query.query import MAX_QUERIES, Query, check_queries
+from amr_cli.query.reader import QueryReader
+from amr_cli.query.rules import SCENE_CHANGE
+from amr_cli.search.collection import Collection
+from amr_cli.search.description import describe
+from amr_cli.search.examples import ExampleReader, ExampleSource, Given, Request, gather
+from amr_cli.search.files import Files, read_span
+from amr_cli.search.find import SearchSettings
+from amr_cli.search.moment import STANDARD_COUNT, Moment
+from amr_cli.support.errors import AmrError
+
+if TYPE_CHECKING:
+    from amr_cli.encoders.taggers.interface import Tagger
+
+log = logging.getLogger(__name__)
+
+Audio = Recording | AudioInput
+Queries = str | Query | Sequence[str | Query]
+Examples = Given | Sequence[Given]
+
+
+class Model:
+    """A bundled model by name, or a model folder. Its parts load when they are first needed."""
+
+    def __init__(
+        self,
+        name: str | Path = DEFAULT_MODEL,
+        *,
+        device: str = "auto",
+        engine: Engine = "auto",
+        cache: bool = True,
+        tagger: str | Path | None = None,
+        encoder: str | None = None,
+    ) -> None:
+        """A `tagger` is a .tflite file, or a folder or hub name of an audio classifier.
+
+        An `encoder`, `msclap` or `msclap:FOLDER`, is for a model that was trained on feature files.
+        """
+        if not isinstance(name, str | os.PathLike):
+            raise AmrError(f"a model is given by its name or folder; not {type(name).__name__}")
+        self.stored = locate(name).with_encoder(encoder) if encoder else locate(name)
+        self.name, self.manifest, self.folder, own_tagger = self.stored
+        if tagger and own_tagger:
+            raise AmrError(f"the model {name} is a tagger already; leave out one of the two")
+        self.tagger_name = str(tagger) if tagger else own_tagger
+        tagged = self.manifest.tagging.calibration if self.tagger_name else None
+        self.calibration = tagged or self.manifest.calibration
+        self.runtime = Runtime(device, engine)
+        self.cache = FeatureCache.for_searches() if cache else None
+        self._scorers: dict[bool, Scorer] = {}
+        if self.manifest.export and (engine == "torch" or device not in ("auto", "cpu")):
+            raise AmrError(f"{name}: an exported model runs only in ONNX Runtime, on the CPU")
+        if self.manifest.export and self.tagger_name and not self.manifest.export.has_steps:
+            raise AmrError(TEXT_ALONE)
+        for file in self.manifest.checksums:
+            self.stored.file(file)
+
+    def encode(
+        self,
+        path: AudioInput,
+        *,
+        start: float = 0.0,
+        end: float | None = None,
+        channel: int | None = None,
+        track: int | None = None,
+        sample_rate: int | None = None,
+    ) -> Recording:
+        """Encode a file, a file object or an array, or a part in seconds.
+
+        Channels and sound tracks count from 1.
+        """
+        return read_span(self.extractor, path, Selection(start, end, channel, track), sample_rate)
+
+    def search(
+        self,
+        audio: Audio | Sequence[Audio],
+        query: Queries = (),
+        *,
+        like: Examples = (),
+        unlike: Examples = (),
+        top_k: int | None = STANDARD_COUNT,
+        min_confidence: float | None = None,
+        decoder: Decoder | None = None,
+        sample_rate: int | None = None,
+    ) -> list[Moment]:
+        """The moments that match, query by query, best first.
+
+        With `top_k=None`, all that are confident enough. A bad file among several is logged.
+        """
+        with self._files(audio, sample_rate) as files:
+            return self.search_in(files, query, like, unlike, top_k, min_confidence, decoder)
+
+    def describe(
+        self,
+        audio: Audio | Sequence[Audio],
+        *,
+        min_confidence: float | None = None,
+        sample_rate: int | None = None,
+    ) -> list[Moment]:
+        """Every known sound that is heard. A moment's `query` is its sound's name."""
+        sounds, settings = self.every_sound(min_confidence)
+        with self._files(audio, sample_rate) as files:
+            return describe(files, sounds, settings).moments
+
+    def query(self, text: str) -> Query:
+        """Whatever in the text the model cannot answer is logged, and kept in `notes`."""
+        return self._read(text)
+
+    # The rest is for amr's other modules.
+
+    def search_in(
+        self,
+        collection: Collection,
+        query: Queries,
+        like: Examples,
+        unlike: Examples,
+        top_k: int | None,
+        min_confidence: float | None,
+        decoder: Decoder | None,
+    ) -> list[Moment]:
+        queries = self.queries(query, like, unlike, collection.example_source())
+        settings = self.settings(queries, top_k, min_confidence, decoder)
+        found = collection.search(queries, settings)
+        return collection.rank(found, [query.name for query in queries], top_k).moments
+
+    def queries(
+        self, query: Queries, like: Examples, unlike: Examples, source: ExampleSource | None = None
+    ) -> list[Query]:
+        """Each text, moved towards any examples; with no text, a query from the examples alone."""
+        asked, like, unlike = _listed(query), _listed(like), _listed(unlike)
+        if not (asked or like or unlike):
+            raise AmrError(
+                'there is no query; describe a sound, as in "dog barking", or give like='
+            )
+        if wrong := [item for item in asked if not isinstance(item, str | Query)]:
+            kind = type(wrong[0]).__name__
+            raise AmrError(f"a query must be text, or a list of texts; not {kind}")
+        asked = list(dict.fromkeys(asked))
+        check_queries([item if isinstance(item, str) else item.name for item in asked])
+        if not (like or unlike):
+            return [self.query(item) if isinstance(item, str) else item for item in asked]
+        if not all(isinstance(text, str) for text in asked):
+            raise AmrError("with examples, a query must be text")
+        source = source or ExampleSource(self.encode_span)
+        return list(map(self.fitted, gather(asked, like, unlike, source)))
+
+    def settings(
+        self,
+        queries: Sequence[Query] = (),
+        top_k: int | None = STANDARD_COUNT,
+        min_confidence: float | None = None,
+        decoder: Decoder | None = None,
+    ) -> SearchSettings:
+        if top_k is not None and not (isinstance(top_k, Integral) and top_k >= 0):
+            raise AmrError(f"top_k must be a whole number, or None for all; not {top_k!r}")
+        if min_confidence is not None and not isinstance(min_confidence, Real):
+            raise AmrError(f"min_confidence must be a number from 0 to 1; not {min_confidence!r}")
+        decoding, calibration = self.decoding(decoder), self._calibration_for(queries)
+        least = calibration.min_confidence if min_confidence is None else min_confidence
+        scorer = self.scorer(slots=decoding.decoder == "detr")
+        return SearchSettings(scorer, decoding, calibration, least, top_k)
+
+    def every_sound(self, min_confidence: float | None) -> tuple[list[Query], SearchSettings]:
+        """What `describe` searches for, and how."""
+        sounds = [name for name in self.manifest.sounds if name != SCENE_CHANGE]
+        if not sounds:
+            raise AmrError(
+                f"the model {self.name} was trained on captions, so it has no list of sounds; "
+                "use `amr search`"
+            )
+        if min_confidence is None:
+            min_confidence = self.calibration.describe_confidence
+        return list(map(self.query, sounds)), self.settings((), None, min_confidence)
+
+    def fitted(self, request: Request) -> Query:
+        start = self.query(request.text) if request.text else None
+        return self._example_reader.read(request.name, start, request.excerpts)
+
+    def encode_span(self, path: Path, start: float, end: float | None) -> Recording:
+        return self.encode(path, start=start, end=end)
+
+    def decoding(self, decoder: Decoder | None = None) -> DecodingSettings:
+        """The model's settings with another decoder, if it has the parts for that one."""
+        network, decoder = self.manifest.network, decoder or self.manifest.decoding.decoder
+        if decoder not in get_args(Decoder):
+            raise AmrError(
+                f"no decoder is named {decoder}; choose from {', '.join(get_args(Decoder))}"
+            )
+        if decoder == "detr" and not network.detr:
+            raise AmrError(
+                f"the model {self.name} has no DETR branch; "
+                "use another --decoder, or train one with [network.detr] in its recipe"
+            )
+        if decoder not in ("detr", "threshold") and not network.crf:
+            raise AmrError(f"the model {self.name} has no CRF; use --decoder detr or threshold")
+        return self.manifest.decoding.model_copy(update={"decoder": decoder})
+
+    def scorer(self, slots: bool = False) -> Scorer:
+        """With `slots`, it runs the DETR branch too."""
+        if slots not in self._scorers:
+            self._scorers[slots] = self._load_scorer(slots)
+        return self._scorers[slots]
+
+    @cached_property
+    def extractor(self) -> Extractor:
+        encoders = with_levels(self._audio_encoder(), *filter(None, [self.tagger]))
+        return Extractor(encoders, self.cache)
+
+    @cached_property
+    def tagger(self) -> "Tagger | None":
+        return self.load_tagger(self.tagger_name) if self.tagger_name else None
+
+    def load_tagger(self, name: str) -> "Tagger":
+        from amr_cli.encoders.taggers.loading import load_tagger
+
+        broadest = sorted({term for terms in self.manifest.parents.values() for term in terms})
+        return load_tagger(name, self.runtime.torch_device, rivals=broadest or self.manifest.sounds)
+
+    @cached_property
+    def text_encoder(self) -> TextEncoder:
+        if self.manifest.export:
+            return OnnxTextEncoder(self.folder)
+        return self.runtime.text_encoder(self.stored.encoders.text)
+
+    @contextmanager
+    def _files(self, audio: Audio | Sequence[Audio], sample_rate: int | None) -> Iterator[Files]:
+        given = _listed(audio)
+        others = [item for item in given if not isinstance(item, Recording)]
+        with as_files(others, sample_rate) as sources:
+            names, encoded = set(sources), []
+            for number, item in enumerate(given, start=1):
+                if isinstance(item, Recording):
+                    # Arrays all have one name, so they are numbered. Parts of a file keep its own.
+                    name = f"{item.name} {number}" if item.name in names else item.name
+                    names.add(name)
+                    encoded.append(replace(item, name=name) if name.startswith("<") else item)
+            yield Files(lambda: self.extractor, sources, Selection(), encoded=encoded)
+
+    def _calibration_for(self, queries: Sequence[Query]) -> Calibration:
+        by_example, own = [query.by_example for query in queries], self.manifest.example_calibration
+        if by_example and all(by_example) and own:
+            return own
+        if any(by_example):
+            why = "they are searched for beside a text" if own else "this model has no calibration"
+            log.warning("the confidence of examples is only a guide, since %s", why)
+        return self.calibration
+
+    def _audio_encoder(self) -> AudioEncoder:
+        spec = self.stored.encoders.audio
+        if export := self.manifest.export:
+            return OnnxAudioEncoder(self.folder, spec.framing, export.audio_identity)
+        return self.runtime.audio_encoder(spec)
+
+    def _load_scorer(self, slots: bool) -> Scorer:
+        if self.manifest.export:
+            return onnx_scorer(self.folder, self.manifest)
+        return self.runtime.scorer(self.stored, slots)
+
+    @cached_property
+    def _reader(self) -> QueryReader:
+        with ThreadPoolExecutor(1) as pool:  # Each is mostly native code, so the two overlap.
+            known = pool.submit(lambda: self._known)
+            encode, vectors = self.text_encoder.encode, self.scorer().vectors
+        return QueryReader(self.manifest, known.result(), encode, vectors)
+
+    @cached_property
+    def _known(self) -> KnownSounds | None:
+        return KnownSounds.read(self.folder)
+
+    @cached_property
+    def _example_reader(self) -> ExampleReader:
+        return ExampleReader(self.scorer(), self._known)
+
+    @cached_property
+    def _read(self) -> Callable[[str], Query]:
+        read_text = self._reader.read
+        if self.tagger:
+            from amr_cli.query.tagging import TaggedReader
+
+            alone = bool(self.stored.tagger)
+            read_text = TaggedReader(self._reader, self.manifest, self.tagger, alone).read
+
+        @lru_cache(MAX_QUERIES)
+        def read(text: str) -> Query:
+            query = read_text(text)
+            for note in query.notes:
+                log.warning("%s", note)
+            return query
+
+        return read
+
+
+def _listed(one_or_many: object) -> list[Any]:
+    return list(one_or_many) if isinstance(one_or_many, list | tuple) else [one_or_many]

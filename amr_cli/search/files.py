@@ -1,0 +1,98 @@
+"""Files, pipes and arrays as a collection to search."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from hashlib import blake2b
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from amr_cli.audio.inputs import AudioInput, as_files
+from amr_cli.audio.pipes import Source
+from amr_cli.audio.start_time import may_be_same_time, start_time
+from amr_cli.encoders.extraction import Extractor, Selection
+from amr_cli.encoders.recording import Recording
+from amr_cli.search.collection import Collection
+from amr_cli.search.examples import ExampleSource
+from amr_cli.search.results import Results, SearchedFile
+from amr_cli.support.errors import AmrError
+from amr_cli.support.files import identity
+
+log = logging.getLogger(__name__)
+
+
+class Files(Collection):
+    def __init__(
+        self,
+        extractor: Callable[[], Extractor],
+        sources: Mapping[str, Source],
+        selection: Selection,
+        *,
+        encoded: Sequence[Recording] = (),
+        with_times: bool = False,
+        each_once: bool = False,
+    ) -> None:
+        """`sources` are by name. With `each_once`, a copy of an earlier file is skipped."""
+        self._extractor, self._selection, self._encoded = extractor, selection, encoded
+        self._sources, self._each_once = sources, each_once
+        self._times = {name: start_time(Path(name)) for name in sources if with_times}
+        self.results = Results([], channel=selection.channel, track=selection.track)
+        self.count = len(sources) + len(encoded)
+        self.unread = set(sources)
+        """After a search, the names of those that failed."""
+
+    def recordings(self) -> Iterator[Recording]:
+        # Of two copies, the one that has a time is the one to count.
+        names = sorted(self._sources, key=lambda name: self._each_once and not self._times[name])
+        sources = {name: self._sources[name] for name in names}
+        read = self._extractor().recordings(sources, self._selection, "searching") if names else ()
+        for recording in chain(self._encoded, self._without_copies(read)):
+            name = recording.name
+            source, began = self._sources.get(name, Path(name)), self._times.get(name)
+            self.results.files[name] = SearchedFile(name, source, recording.timeline, began)
+            yield recording
+        self.results.failures += len(self.unread)
+
+    def example_source(self) -> ExampleSource:
+        def encode(path: Path, start: float, end: float | None) -> Recording:
+            # An example from a searched file is heard as that is. Another may lack the channel.
+            searched = identity(path) in (identity(Path(name)) for name in self._sources)
+            heard = self._selection if searched else Selection()
+            return read_span(self._extractor(), path, replace(heard, start=start, end=end))
+
+        return ExampleSource(encode)
+
+    def _without_copies(self, recordings: Iterable[Recording]) -> Iterator[Recording]:
+        by_contents: dict[bytes, list[str]] = defaultdict(list)
+        for recording in recordings:
+            name = recording.name
+            self.unread.discard(name)
+            if self._each_once:
+                alike, times = by_contents[_contents(recording)], self._times
+                if same := [one for one in alike if may_be_same_time(times[one], times[name])]:
+                    log.info("%s: is the same recording as %s, so it counts once", name, same[0])
+                    continue
+                alike.append(name)
+            yield recording
+
+
+def read_span(
+    extractor: Extractor, audio: AudioInput, selection: Selection, sample_rate: int | None = None
+) -> Recording:
+    """A part of one file, pipe, file object or array."""
+    if isinstance(audio, str | os.PathLike) and os.path.isdir(audio):
+        raise AmrError(f"{audio}: a folder is many recordings; give it to search instead")
+    with as_files([audio], sample_rate) as files:
+        ((name, file),) = files.items()
+        return extractor.recording(file, selection, name=name)
+
+
+def _contents(recording: Recording) -> bytes:
+    contents = blake2b()
+    for stream in recording.streams:
+        contents.update(np.ascontiguousarray(recording[stream]).data)
+    return contents.digest()

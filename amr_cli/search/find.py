@@ -1,0 +1,86 @@
+"""`find_moments`: one query on one recording. Every kind of search comes through here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from amr_cli.crf.spans import Ranked
+from amr_cli.encoders.recording import Recording
+from amr_cli.model.calibration import Calibration
+from amr_cli.model.manifest import DecodingSettings
+from amr_cli.model.scorer import Scorer
+from amr_cli.query.query import Query
+from amr_cli.search.decoders import decode
+from amr_cli.search.evidence import Evidence, score
+from amr_cli.search.moment import STANDARD_COUNT, Moment, confident
+from amr_cli.support.arrays import Floats, logit, span_means
+
+CANDIDATES_PER_EXPECTED_MOMENT = 6
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    scorer: Scorer
+    decoding: DecodingSettings
+    calibration: Calibration
+    min_confidence: float
+    top_k: int | None = STANDARD_COUNT
+    """How many moments a query has over all recordings. None is all that are confident."""
+
+    def floor(self, query: Query) -> float | None:
+        """No span is confident enough unless the alignment of one of its frames reaches this."""
+        return self.calibration.floor(self.min_confidence, bool(query.rule))
+
+    def evidence(self, recording: Recording, query: Query) -> Evidence:
+        return score(recording, query, self.scorer, self.floor(query))
+
+
+def find_moments(
+    recording: Recording, query: Query, settings: SearchSettings, evidence: Evidence | None = None
+) -> list[Moment]:
+    """Every confident moment, in the decoder's order. With no threshold, at least the `top_k` best.
+
+    A caller that wants the `evidence` for itself too passes it, so that it is computed once.
+    """
+    evidence, floor = evidence or settings.evidence(recording, query), settings.floor(query)
+    if floor is not None and evidence.alignment.max() < floor:
+        return []
+    ranked = decode(evidence, settings.decoding, _candidate_count(evidence, settings))
+    confidences = settings.calibration.confidence(cues(evidence, ranked)).round(4).tolist()
+    spans = evidence.timeline.to_seconds(ranked.spans)
+    rows = list(zip(spans, ranked.scores.tolist(), confidences, strict=True))
+    # A last frame of a few samples is no moment, unless it is all that there is.
+    rows = [row for row in rows if row[0][0] < row[0][1]] or rows
+    moments = (
+        Moment(recording.name, query.name, rank, *span, float(f"{value:.4g}"), confidence)
+        for rank, (span, value, confidence) in enumerate(rows, start=1)
+    )
+    return confident(moments, settings.min_confidence)
+
+
+def cues(evidence: Evidence, ranked: Ranked) -> Floats:
+    """(N, 7): what each span's confidence is computed from, in the order of `Calibration`."""
+    starts = np.clip(ranked.spans[:, 0].round(), 0, len(evidence.alignment) - 1)
+    ends = np.maximum(ranked.spans[:, 1].round(), starts + 1)
+    spans = np.column_stack([starts, ends]).astype(np.int64)
+    has_crf = evidence.potentials is not None
+    return np.column_stack(
+        [
+            logit(evidence.overlaps.hit_chance(spans) if has_crf else ranked.scores),
+            logit(span_means(evidence.presence, spans)),
+            span_means(evidence.alignment, spans),
+            np.log(ends - starts),
+            np.ones(len(spans)),
+            [evidence.alignment[start:end].max() for start, end in spans.tolist()],
+            np.full(len(spans), evidence.is_sentence),
+        ]
+    )
+
+
+def _candidate_count(evidence: Evidence, settings: SearchSettings) -> int:
+    """The most confident span need not be the decoder's first, so all likely ones are decoded."""
+    if settings.top_k is not None and not settings.min_confidence:
+        return max(settings.top_k, STANDARD_COUNT)
+    has_crf = evidence.potentials is not None
+    expected = evidence.posterior.starting.sum() if has_crf else len(evidence.alignment)
+    return STANDARD_COUNT + int(CANDIDATES_PER_EXPECTED_MOMENT * expected)

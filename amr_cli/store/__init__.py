@@ -1,1 +1,0 @@
-"""A model as it lies on disk: its manifest, its weights, and the bundled ones."""
