@@ -26,7 +26,6 @@ from amr_cli.evaluation.figure import plot_by_count
 from amr_cli.evaluation.inference import Inference, by_text, infer
 from amr_cli.evaluation.metrics import bootstrap_interval
 from amr_cli.evaluation.report import Report, mean_posterior, per_query, report
-from amr_cli.search.find import SearchSettings
 from amr_cli.support.arrays import Floats
 from amr_cli.support.parallel import cores
 
@@ -92,11 +91,8 @@ class Study:
         model.text_encoder = self.base.text_encoder  # The one that it was trained with.
         decoders = {row[2] for rows in TABLES.values() for row in rows if row[1] == run.variant}
         decodings = [model.decoding(decoder) for decoder in sorted(decoders)]
-        # With no threshold, so that every decoder sees the whole posterior.
-        settings = SearchSettings(model.scorer(slots=True), decodings[0], self.base.calibration, 0)
-        return infer(
-            self.sources[name], self.queries[name], settings, decodings, by_text(model.query)
-        )
+        asked = self.sources[name], self.queries[name], model.scorer(slots=True)
+        return infer(*asked, self.base.calibration, decodings, by_text(model.query))
 
     def scores(self, row: Row, name: str = "mixed") -> tuple[Floats, Report]:
         """R1@0.5, R1@0.7 and mAP as (seeds, queries, 3), and a report over all seeds."""

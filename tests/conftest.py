@@ -1,31 +1,18 @@
-import json
+"""`model` and `dog` are stand-ins, unless the test's module is marked `bundled_model`."""
+
 import os
 import shutil
-import subprocess
-import sys
-from dataclasses import dataclass
-from pathlib import Path
 
-import numpy as np
 import pytest
-import soundfile
+from helpers import RATE, ROOT, Outcome, need, noise, write_wav
 from hypothesis import settings
+from stand_in import tone, write_stand_in
 
 from amr_cli import Model
 from amr_cli.commands.main import run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-
-ROOT = Path(__file__).parent.parent
-RATE = 16_000
-
-
-def need(found, what):
-    """Skips on a machine that lacks something, but never in CI."""
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
-    return found
 
 
 @pytest.fixture(scope="session")
@@ -40,12 +27,6 @@ def ffmpeg():
     return need(shutil.which("ffmpeg"), "ffmpeg")
 
 
-@pytest.fixture(scope="session")
-def dog(shared):
-    """Barking from 8 to 13 s."""
-    return shared / "inputs" / "dog.wav"
-
-
 @pytest.fixture(scope="session", autouse=True)
 def temporary_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -57,17 +38,45 @@ def temporary_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def model():
+def stand_in(tmp_path_factory):
+    return write_stand_in(tmp_path_factory.mktemp("stand-in"))
+
+
+@pytest.fixture(scope="session")
+def bundled():
     """The default model on real encoders, with its fast path prepared."""
     default = Model(device="cpu")
     assert default.extractor and default.text_encoder and default.scorer()
     return default
 
 
+@pytest.fixture(scope="module")
+def model(request):
+    """The command line uses it too."""
+    if request.node.get_closest_marker("bundled_model"):
+        yield request.getfixturevalue("bundled")
+        return
+    folder = request.getfixturevalue("stand_in")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AMR_MODEL", str(folder))
+        yield Model(folder)
+
+
+@pytest.fixture(scope="module")
+def dog(request, tmp_path_factory):
+    """20 s, with what `model` hears as "dog barking" from 8 to 13 s."""
+    if request.node.get_closest_marker("bundled_model"):
+        return request.getfixturevalue("shared") / "inputs" / "dog.wav"
+    samples = noise(20, level=0.004)
+    samples[8 * RATE : 13 * RATE] += tone("dog barking", 5)
+    return write_wav(tmp_path_factory.mktemp("dog") / "dog.wav", samples, subtype="PCM_16")
+
+
 @pytest.fixture
 def fresh_cache(model, temporary_cache, tmp_path, monkeypatch):
     """A cache with no features, which need not prepare the graphs again."""
     folder = tmp_path / "cache"
+    (temporary_cache / "graphs").mkdir(exist_ok=True)
     shutil.copytree(temporary_cache / "graphs", folder / "graphs", copy_function=os.link)
     monkeypatch.setenv("AMR_CACHE_DIR", str(folder))
     return folder
@@ -90,25 +99,6 @@ def browser():
         yield chromium
 
 
-@dataclass
-class Outcome:
-    status: int
-    out: str
-    err: str
-
-    @property
-    def lines(self):
-        assert self.status in (0, 1), self.err
-        return [json.loads(line) for line in self.out.splitlines()]
-
-    def is_one_error(self, *words):
-        assert (self.status, self.out) == (2, ""), self.err
-        (line,) = self.err.splitlines()
-        assert "unexpected" not in line
-        assert all(str(word) in line for word in words), line
-        return True
-
-
 @pytest.fixture
 def amr(capfd):
     """Runs the command line in this process."""
@@ -119,45 +109,3 @@ def amr(capfd):
         return Outcome(status, *capfd.readouterr())
 
     return call
-
-
-def command(*arguments):
-    return [sys.executable, "-m", "amr_cli", *map(str, arguments)]
-
-
-def amr_process(*arguments, stdin=subprocess.DEVNULL, **environment):
-    done = subprocess.run(
-        command(*arguments),
-        stdin=stdin,
-        capture_output=True,
-        text=True,
-        env=os.environ | environment,
-    )
-    return Outcome(done.returncode, done.stdout, done.stderr)
-
-
-def write_wav(path, samples, rate=RATE, subtype="FLOAT"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, samples, rate, subtype, format="WAV")
-    return path
-
-
-def noise(seconds, seed=0, level=0.02):
-    return (level * np.random.default_rng(seed).standard_normal(int(seconds * RATE))).astype("f4")
-
-
-def warble(seed):
-    """Two seconds of a sound that no bundled model has heard."""
-    rng, time = np.random.default_rng(seed), np.arange(2 * RATE) / RATE
-    pitch = rng.uniform(2800, 3200) + 900 * np.sign(np.sin(2 * np.pi * 9 * time))
-    return 0.2 * np.sin(2 * np.pi * np.cumsum(pitch) / RATE)
-
-
-def write_jsonl(path, rows):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
-
-
-def is_the_bark(moment, offset=0):
-    return abs(moment["start"] - offset - 8) <= 1 and abs(moment["end"] - offset - 13) <= 1

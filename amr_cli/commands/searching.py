@@ -76,8 +76,8 @@ def opened(
         return
 
     listing, in_periods = survey(paths), outputs.count_by in ("hour", "day")
-    listing.drop_clips(named_too=in_periods)
     outputs.check(listing.files)
+    listing.drop_clips(named_too=in_periods)
     if STDIN in listing.files and os.isatty(0):
         raise AmrError("standard input is a terminal; pipe audio in, or name a file")
     if len(listing.files) == 1 and not is_pipe(only := listing.files[0]):

@@ -13,7 +13,6 @@ from amr_cli.evaluation.predictions import Prediction, read_predictions
 from amr_cli.evaluation.report import Report, difference, mean_posterior, report
 from amr_cli.model.manifest import DecodingSettings
 from amr_cli.search.api import Model
-from amr_cli.search.find import SearchSettings
 from amr_cli.support.errors import AmrError
 
 
@@ -83,9 +82,8 @@ class Benchmark:
         source = self._source(model)
         source.prepare(queries)
         scorer = model.scorer(slots=any(item.decoder == "detr" for item in decodings))
-        settings = SearchSettings(scorer, decodings[0], calibration, calibration.min_confidence)
         read = by_text(model.query) if self.audio_dir else None
-        inference = infer(source, queries, settings, decodings, read)
+        inference = infer(source, queries, scorer, calibration, decodings, read)
         extras = {"posterior": mean_posterior(inference.posteriors)} if inference.posteriors else {}
         return Evaluation(queries, inference.predictions, calibration.min_confidence, extras)
 

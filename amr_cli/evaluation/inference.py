@@ -1,7 +1,7 @@
 """Answering annotated queries: one pass of the network, and any number of decoders."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import Source, by_recording
 from amr_cli.evaluation.metrics import SCORED_SPANS
 from amr_cli.evaluation.predictions import Prediction
+from amr_cli.model.calibration import Calibration
 from amr_cli.model.manifest import DecodingSettings
+from amr_cli.model.scorer import Scorer
 from amr_cli.query.query import Query
 from amr_cli.search.evidence import Evidence
 from amr_cli.search.find import SearchSettings, cues, find_moments
@@ -39,12 +41,13 @@ class Inference:
 def infer(
     source: Source,
     annotations: Sequence[Annotation],
-    settings: SearchSettings,
+    scorer: Scorer,
+    calibration: Calibration,
     decodings: Sequence[DecodingSettings],
     read: Read | None = None,
     for_calibration: bool = False,
 ) -> Inference:
-    """The network runs where a search with these settings runs it, but all of the top ten count.
+    """Each query gets what `amr search --min-confidence 0` gives: its top ten.
 
     Without a way to `read` them, as for feature files, a query is its tokens alone.
     """
@@ -53,10 +56,10 @@ def infer(
         if read:
             return read(item)
         tokens = source.tokens(item)
-        return Query(item.query, settings.scorer.vectors(tokens), tokens)
+        return Query(item.query, scorer.vectors(tokens), tokens)
 
     top_ten = [
-        replace(settings, decoding=decoding, min_confidence=0, top_k=SCORED_SPANS)
+        SearchSettings(scorer, decoding, calibration, min_confidence=0, top_k=SCORED_SPANS)
         for decoding in decodings
     ]
     found: dict[str, list[list[Moment]]] = {}
@@ -67,7 +70,7 @@ def infer(
             recording = source.recording(asked[0])
             for item in asked:
                 query = query_of(item)
-                evidence = settings.evidence(recording, query)
+                evidence = top_ten[0].evidence(recording, query)
                 found[item.key] = [find_moments(recording, query, s, evidence) for s in top_ten]
                 if for_calibration:
                     span_cues[item.key] = _cues(evidence, found[item.key][0])

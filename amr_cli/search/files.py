@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
@@ -13,7 +12,7 @@ import numpy as np
 
 from amr_cli.audio.inputs import AudioInput, as_files
 from amr_cli.audio.pipes import Source
-from amr_cli.audio.start_time import may_be_same_time, start_time
+from amr_cli.audio.start_time import start_time
 from amr_cli.encoders.extraction import Extractor, Selection
 from amr_cli.encoders.recording import Recording
 from amr_cli.search.collection import Collection
@@ -46,10 +45,8 @@ class Files(Collection):
         """After a search, the names of those that failed."""
 
     def recordings(self) -> Iterator[Recording]:
-        # Of two copies, the one that has a time is the one to count.
-        names = sorted(self._sources, key=lambda name: self._each_once and not self._times[name])
-        sources = {name: self._sources[name] for name in names}
-        read = self._extractor().recordings(sources, self._selection, "searching") if names else ()
+        sources, selection = self._sources, self._selection
+        read = self._extractor().recordings(sources, selection, "searching") if sources else ()
         for recording in chain(self._encoded, self._without_copies(read)):
             name = recording.name
             source, began = self._sources.get(name, Path(name)), self._times.get(name)
@@ -67,17 +64,15 @@ class Files(Collection):
         return ExampleSource(encode)
 
     def _without_copies(self, recordings: Iterable[Recording]) -> Iterator[Recording]:
-        by_contents: dict[bytes, list[str]] = defaultdict(list)
+        first_names: dict[object, str] = {}
         for recording in recordings:
             name = recording.name
             self.unread.discard(name)
-            if self._each_once:
-                alike, times = by_contents[_contents(recording)], self._times
-                if same := [one for one in alike if may_be_same_time(times[one], times[name])]:
-                    log.info("%s: is the same recording as %s, so it counts once", name, same[0])
-                    continue
-                alike.append(name)
-            yield recording
+            key = (_contents(recording), self._times[name]) if self._each_once else name
+            if (first := first_names.setdefault(key, name)) == name:
+                yield recording
+            else:
+                log.info("%s: is the same recording as %s, so it counts once", name, first)
 
 
 def read_span(

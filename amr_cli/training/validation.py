@@ -17,7 +17,6 @@ from amr_cli.network.network import Network
 from amr_cli.query.reader import QueryReader
 from amr_cli.query.tagging import TaggedReader
 from amr_cli.search.examples import ExampleReader
-from amr_cli.search.find import SearchSettings
 from amr_cli.training.calibration import calibrate
 from amr_cli.training.data import TrainingData
 from amr_cli.training.examples import queries_by_example
@@ -56,10 +55,9 @@ class Validator:
     ) -> tuple[Report, Calibration]:
         annotations, decoding = annotations or self.data.validation, self.manifest.decoding
         source, calibration = self.data.validation_source, self.manifest.calibration
-        # A floor would come from the calibration, which is yet to be fitted.
-        least = 0 if self.schedule.calibrate else calibration.min_confidence
-        settings = SearchSettings(scorer, decoding, calibration, least)
-        inference = infer(source, annotations, settings, [decoding], read, for_calibration=True)
+        inference = infer(
+            source, annotations, scorer, calibration, [decoding], read, for_calibration=True
+        )
         (predictions,) = inference.predictions.values()
         if self.schedule.calibrate:
             ious = np.concatenate(list(map(best_ious, (p.spans for p in predictions), annotations)))
