@@ -107,7 +107,7 @@ class FeatureCache:
         self._room -= size
 
     def _entries(self) -> list[tuple[float, int, Path]]:
-        """Last use, size and path of each entry. Sweeps up after killed writers on the way."""
+        """Last use, size and path of each entry. Also deletes abandoned partial files."""
         entries = []
         for path in self.folder.glob("*"):
             with suppress(FileNotFoundError):

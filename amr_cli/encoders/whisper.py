@@ -73,7 +73,7 @@ class WhisperFrames(nn.Module):
         for number, layer in enumerate(self.layers, start=1):
             hidden = layer(hidden, None)
             if number in self.spec.layers:
-                # Where a frame falls in its window is an accident that the network should not see.
+                # Without the position embedding, so that a frame's place in its window is hidden.
                 kept.append(hidden[0] - positions)
         states = torch.cat(kept, dim=1)
         frames = states.reshape(-1, self.spec.framing.hop // self.spec.hop_step, states.shape[1])

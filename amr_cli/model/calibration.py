@@ -21,7 +21,7 @@ class Calibration(Settings):
     """With its defaults, the confidence is the model's own chance of a hit."""
 
     weights: tuple[float, ...] = Field((1, 0, 0, 0, 0), min_length=5, max_length=CUES)
-    """Of the first so many cues."""
+    """One for each of the first five or more cues."""
     min_confidence: float = Field(0.2, ge=0, le=1)
     describe_confidence: float = Field(0.7, ge=0, le=1)
     """The threshold for asking about every known sound at once."""

@@ -26,7 +26,7 @@ class KnownSounds:
     embeddings: Floats
     """(M, alignment_width): frames from training, which fine-tuning rehearses."""
     words: frozenset[str] = frozenset()
-    """Those of all its wordings, to check a query's spelling by. If empty, none is checked."""
+    """Every word of its wordings, for checking a query's spelling. If empty, it is not checked."""
 
     @classmethod
     def read(cls, folder: Path) -> "KnownSounds | None":

@@ -36,7 +36,7 @@ class Export(Settings):
     precision: Precision
     """Of the encoders."""
     audio_identity: str
-    """Keys the feature cache."""
+    """Stands for the audio encoder in the cache's keys."""
     has_steps: bool = True
     """Whether it has a graph for each of the network's steps, and not only `head.onnx`."""
 
@@ -51,7 +51,7 @@ class Tagging(Settings):
     tags: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Each sound's classes."""
     offsets: dict[str, float] = Field(default_factory=dict)
-    """By sound: what takes the tagger's prior out of its logit."""
+    """By sound: added to the tagger's logit, to cancel how common the sound was in its data."""
     calibration: Calibration | None = None
 
 
@@ -60,7 +60,7 @@ class Manifest(Settings):
     encoders: EncoderPair | None
     """None for a model that was trained on feature files."""
     feature_encoders: EncoderPair | None = None
-    """What made those files, if that is known."""
+    """The encoders that made the feature files, if they are known."""
     frame_rate: PositiveInt
     audio_width: PositiveInt
     text_width: PositiveInt

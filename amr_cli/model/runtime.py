@@ -59,7 +59,7 @@ class Runtime:
     def scorer(self, model: StoredModel, slots: bool = False) -> Scorer:
         """With `slots`, the DETR branch runs too, which only torch can do."""
         encoders = model.manifest.encoders
-        # If torch is loaded anyway, or the model is only evaluated, graphs would not repay tracing.
+        # Tracing is slow, and gains nothing if the encoders need torch or there are none.
         if (
             encoders
             and encoders.exports

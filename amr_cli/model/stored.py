@@ -39,7 +39,7 @@ class StoredModel(NamedTuple):
         return checksum_while(self.folder / name, fingerprint(self.folder / name))
 
     def file(self, name: str) -> Path:
-        """One of its files, if that is as it was written."""
+        """The path of one of its files, after checking its checksum."""
         path, expected = self.folder / name, self.manifest.checksums.get(name)
         if not path.is_file() or (expected and self.checksum(name) != expected):
             raise AmrError(f"{path}: missing, damaged, or another model's; copy the model again")

@@ -18,7 +18,7 @@ from amr_cli.support.arrays import Floats
 BLANK_LOG_ODDS = -8.0
 """The log-odds of every frame, for a query that starts from no text."""
 EVERYDAY_SHARE, EVERYDAY_LIFT = 0.99, 7.0
-"""This share of everyday audio is lifted from there by no more than so many nats."""
+"""A fit may raise the log-odds of this share of everyday audio by at most this many nats."""
 SHRINKAGE = 20.0
 ROUNDS = 5
 
@@ -38,7 +38,7 @@ class Example(NamedTuple):
     embedding: Floats
     """(width,): the mean of its frames'."""
     log_odds: float
-    """What the query makes of it so far."""
+    """Its log-odds under the query, before the fit."""
     right: bool
 
 
@@ -70,7 +70,7 @@ class ExampleFitter:
             short = signs * (wanted - kernel @ weights) > 0
         change = weights @ directions
         if query.by_example and len(self._everyday):
-            # Several examples of a common sound would lift all that is somewhat like any of them.
+            # Without a cap, several examples of a common sound would match much unrelated audio.
             lift = float(np.quantile(self._everyday @ change, EVERYDAY_SHARE))
             change *= EVERYDAY_LIFT / max(lift, EVERYDAY_LIFT)
         vectors = query.vectors.copy()

@@ -1,4 +1,4 @@
-"""Cutting a sentence into phrases, one a sound, and the rule that joins them."""
+"""Cutting a sentence into phrases, one for each sound, and the rule that joins them."""
 
 import re
 from collections.abc import Callable

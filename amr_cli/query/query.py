@@ -29,7 +29,7 @@ class Blend(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """It depends on no recording, so one serves many."""
+    """What to search for. One query can be used on any number of recordings."""
 
     name: str
     """What its moments are reported under."""
@@ -42,10 +42,10 @@ class Query:
     blends: tuple[Blend | None, ...] = field(default=(), repr=False)
     """For each phrase, if there is a tagger."""
     phrase_notes: Mapping[int, str] = field(default_factory=dict)
-    """By row of `vectors`, for the phrases that are in doubt."""
+    """Warnings about its phrases, by their row in `vectors`."""
     answerable: bool = True
     events: tuple[int, ...] = ()
-    """The phrases that cannot be heard in featureless audio."""
+    """The rows of phrases that are ruled out in faint, steady audio such as hum."""
     by_example: bool = False
     """Whether it came from examples alone, which have a calibration of their own."""
 

@@ -16,9 +16,9 @@ from amr_cli.query.rules import SCENE_CHANGE
 from amr_cli.support.arrays import Floats
 
 FAMILIAR_COSINE = 0.55  # About one in twenty of the held-out wordings of known sounds falls below.
-# The least that is searched for, when none, some or all of a phrase's words are strange.
+# The cosine that a phrase needs to be answered, if none, some or all of its words are unknown.
 NEEDED_COSINES = 0.42, FAMILIAR_COSINE, 0.8
-FOREIGN_SHARE = 0.2  # Of strange words. Fewer are more likely rare English than another language.
+FOREIGN_SHARE = 0.2  # With a larger share of unknown words, a phrase may not be English.
 MASK_LOGIT = -20.0
 """Added to the log-odds of what cannot be answered, so that it is still ranked, but never found."""
 STEADY_SOUNDS = frozenset({"electric hum", "room tone", "static noise", "air hissing"})
@@ -35,7 +35,7 @@ class Caveat(NamedTuple):
 
 
 class SentenceParser:
-    """Cuts text into phrases, by how like each is to the wordings of known sounds."""
+    """Cuts text into phrases, using their similarity to the wordings of known sounds."""
 
     def __init__(
         self, manifest: Manifest, known: KnownSounds | None, encode: Callable[[str], Floats]

@@ -20,7 +20,7 @@ class TaggedReader:
     manifest: Manifest
     tagger: Tagger
     alone: bool = False
-    """Go by the tagger only, and leave the model just the edges."""
+    """The tagger alone decides what is heard, and the network only finds the edges."""
 
     def read(self, text: str) -> Query:
         query, phrases = self.reader.read(text), self.reader.parse(text).phrases

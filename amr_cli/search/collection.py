@@ -20,7 +20,7 @@ class Collection(ABC):
     """Recordings to search: files, or an index."""
 
     results: Results
-    """It lists each recording once that has been read."""
+    """Each recording is added to its `files` when it has been read."""
 
     count: int
     """How many recordings there are."""

@@ -17,9 +17,9 @@ class Count:
     period: str | None
     """A file's name, or an hour or a day in ISO 8601. None for recordings that have no time."""
     moments: int = 0
-    """Those that start in the period."""
+    """How many start in the period."""
     seconds: float = 0.0
-    """Of moments, within the period."""
+    """The time that moments cover within the period."""
     recorded: float = 0.0
 
 

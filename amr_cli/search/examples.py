@@ -90,7 +90,7 @@ class ExampleSource(NamedTuple):
 def gather(
     texts: Sequence[str], like: Sequence[Given], unlike: Sequence[Given], source: ExampleSource
 ) -> list[Request]:
-    """One for each text. With no text, marks bring their own."""
+    """One for each text. With no text, one for each query in the marks."""
     if wrong := [x for x in (*like, *unlike) if not isinstance(x, str | os.PathLike | Recording)]:
         raise AmrError(
             f"an example must be a path, or a Recording from encode; not {type(wrong[0]).__name__}"
@@ -145,7 +145,7 @@ class ExampleReader:
         shown = any(excerpt.right for excerpt in excerpts)
         if start is None and not shown:
             raise AmrError("there are only counter-examples; add --like, or a text to start from")
-        # A text that the model cannot answer is then just the sound's name.
+        # If the model cannot answer the text, it only serves as the query's name.
         query = start if start and (start.answerable or not shown) else self.fitter.blank(name)
         examples = [self._example(excerpt, query) for excerpt in excerpts]
         return self.fitter.fit(query, examples) if examples else query

@@ -56,7 +56,7 @@ class Files(Collection):
 
     def example_source(self) -> ExampleSource:
         def encode(path: Path, start: float, end: float | None) -> Recording:
-            # An example from a searched file is heard as that is. Another may lack the channel.
+            # --channel and --track apply only to searched files; another may not have them.
             searched = identity(path) in (identity(Path(name)) for name in self._sources)
             heard = self._selection if searched else Selection()
             return read_span(self._extractor(), path, replace(heard, start=start, end=end))

@@ -37,7 +37,7 @@ class SearchedFile:
     timeline: Timeline
     began: datetime | None = None
     indexed: Indexed | None = None
-    """What an index knows of it, whether or not the audio is there."""
+    """What an index stores about it, which needs no audio."""
 
     def audio(self) -> Source:
         """Where its audio can be read again."""
@@ -108,5 +108,5 @@ class Results:
 
 
 def one_line(text: str) -> str:
-    """Text that can neither break a row nor steer a terminal."""
+    """With line breaks and control characters replaced by spaces."""
     return "".join(" " if unicodedata.category(c) in UNPRINTABLE else c for c in text)

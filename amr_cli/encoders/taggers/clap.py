@@ -11,7 +11,7 @@ from amr_cli.support.arrays import Floats
 
 
 class ClapTagger(ClapAudioEncoder):
-    """It was trained to choose among captions, so a text's log-odds are against its `rivals`."""
+    """CLAP only compares texts, so a text's log-odds are taken against the texts in `rivals`."""
 
     labels: tuple[str, ...] = ()
 

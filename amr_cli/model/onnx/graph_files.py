@@ -71,7 +71,7 @@ def quantise(graph: Path) -> None:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """The exporter and the quantiser talk at length about their own workings."""
+    """Silences the exporter's and the quantiser's logs and warnings."""
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):

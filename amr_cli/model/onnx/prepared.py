@@ -16,7 +16,7 @@ from amr_cli.support.files import PARTIAL_SUFFIX, atomic, cache_folder, digest, 
 
 log = logging.getLogger(__name__)
 
-# Raise this when the network's steps come to take or give something else.
+# Raise this when the inputs or outputs of the network's steps change.
 STEPS_VERSION = 1
 CRC_FILE = "crc"
 LOCK_FILE = ".lock"
@@ -62,7 +62,7 @@ class Part(ABC):
             return folder
         from filelock import FileLock
 
-        self.weights()  # If they cannot be had, that is all there is to say.
+        self.weights()  # First, so that a failed download is the only message.
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.parent / LOCK_FILE):
             if not _intact(folder):  # Otherwise another process was first.

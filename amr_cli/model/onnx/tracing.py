@@ -45,7 +45,7 @@ def text_encoder(spec: EncoderSpec, folder: Path, int8: bool) -> Errors:
 
 
 def network_steps(model: StoredModel, folder: Path) -> Errors:
-    """Always in float: the network is small, and its edges are what a search is judged by."""
+    """Always in float: the network is small, and int8 would blur the edges of spans."""
     network = load_network(model)
     embed, vectors, scores = (folder / name for name in STEP_GRAPHS)
     frames = [{"frames": _frames(network, length)} for length, _, _ in SIZES]
