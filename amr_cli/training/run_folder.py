@@ -54,8 +54,6 @@ class RunFolder:
         """Record the plan, or on resuming insist that it is the same."""
         now = {"recipe": recipe.as_table(), **inputs}
         before = self._read_plan() if self._plan.exists() else {}
-        if before:  # A migrated recipe may leave out tables that have no effect on it.
-            before["recipe"] = Recipe.model_validate(before["recipe"]).as_table()
         if changed := [key for key in now if before.get(key, now[key]) != now[key]]:
             raise AmrError(
                 f"{self.path}: cannot resume with different {' and '.join(changed)}; "
@@ -73,7 +71,8 @@ class RunFolder:
             raise AmrError(f"{self._plan}: saved by a newer amr; upgrade to resume")
         if plan["format_version"] < FORMAT_VERSION:
             upgrade_run(plan)
-        return plan
+        # With every setting stated, so that none is taken from a bundled recipe as it is today.
+        return plan | {"recipe": Recipe.model_validate(plan["recipe"]).as_table()}
 
     def log(self, record: Mapping[str, Any]) -> None:
         with self._log.open("a", encoding="utf-8") as file:
