@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from amr_cli.audio.clip_tags import is_clip
-from amr_cli.support.errors import AmrError
+from amr_cli.support.errors import AmrError, counted
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,8 @@ class Listing:
         }
         if clips and (beside_recordings or not all(map(is_clip, self.files))):
             self.files = [path for path in self.files if path not in clips]
-            log.info("skipped %d clips that amr cut; to search them, give only clips", len(clips))
+            skipped = counted(len(clips), "clip")
+            log.info("skipped %s that amr cut; to search clips, give only clips", skipped)
 
     def close(self, failed: Iterable[str] = ()) -> None:
         """Say how much was passed over. `failed` names the files that gave no audio."""

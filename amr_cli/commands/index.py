@@ -15,7 +15,7 @@ from amr_cli.commands.searching import ModelChoice
 from amr_cli.encoders.extraction import Selection
 from amr_cli.index.folder import IndexFolder, writing
 from amr_cli.index.workers import workers
-from amr_cli.support.errors import AmrError
+from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.timeline import clock
 
 log = logging.getLogger(__name__)
@@ -90,8 +90,13 @@ def index(
         lengths = [entry.seconds or 0 for entry in inventory.searched()]
         counts = ", ".join(f"{count} {change}" for change, count in (+changes.counts).items())
         log.info(
-            "%s holds %d recordings, %s of audio (%s)",
-            *(out, len(lengths), clock(sum(lengths), 0), counts or "none new"),
+            "%s holds %s, %s of audio (%s)",
+            *(
+                out,
+                counted(len(lengths), "recording"),
+                clock(sum(lengths), 0),
+                counts or "none new",
+            ),
         )
     listing.close(failed)
     raise Exit(2 if failed or listing.faults else 0)

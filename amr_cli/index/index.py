@@ -22,7 +22,7 @@ from amr_cli.search.examples import ExampleSource
 from amr_cli.search.find import SearchSettings
 from amr_cli.search.moment import STANDARD_COUNT, Moment
 from amr_cli.search.results import Results
-from amr_cli.support.errors import AmrError
+from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.progress import progress
 from amr_cli.support.timeline import clock
 
@@ -80,8 +80,8 @@ class Index:
             raise AmrError(f"{self.folder.path}: has no scores from that tagger; {remedy} on it")
         if contents.unfinished:
             log.warning(
-                "not searched, since indexing has not finished them: %d files; %s again",
-                *(contents.unfinished, remedy),
+                "not searched, since indexing has not finished them: %s; %s again",
+                *(counted(contents.unfinished, "file"), remedy),
             )
         if not contents.files:
             raise AmrError(f"{self.folder.path}: holds no recordings yet; {remedy} on some")

@@ -17,6 +17,7 @@ from amr_cli.index.likeness import begins_with, is_copy, may_be_copies, opening_
 from amr_cli.index.places import Place, Stamp
 from amr_cli.index.recordings import IndexedFile
 from amr_cli.index.schema import Entry
+from amr_cli.support.errors import counted
 from amr_cli.support.files import checksum, real_path, relative_path
 
 log = logging.getLogger(__name__)
@@ -153,9 +154,9 @@ class Inventory:
             log.info("forgot %s", name)
         if kept := len(lost) - len(forgotten):
             log.info(
-                "kept %d recordings whose folders may only be offline; "
+                "kept %s whose folder may only be offline; "
                 "`amr index --out %s --prune`, with no AUDIO, forgets those too",
-                *(kept, self._folder.path),
+                *(counted(kept, "recording"), self._folder.path),
             )
 
     def holds_recordings(self) -> bool:

@@ -75,7 +75,9 @@ class Place:
         if (status.st_size, status.st_mtime_ns) != stamp[:2]:
             return False
         # Moving a file changes its ctime, and so does an edit whose mtime was put back.
-        return status.st_ctime_ns == stamp.ctime_ns or stamp.sample in (None, Stamp.of(path).sample)
+        if status.st_ctime_ns == stamp.ctime_ns or not os.access(path, os.R_OK):
+            return True
+        return stamp.sample in (None, Stamp.of(path).sample)
 
     def is_unchanged(self, path: Path) -> bool:
         """A sure check, which may read the whole file."""

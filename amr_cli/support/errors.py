@@ -12,3 +12,8 @@ class BadAudio(AmrError):
 def first_line(error: Exception) -> str:
     """Another library's error, as a clause of one of ours."""
     return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+
+
+def counted(count: int, noun: str) -> str:
+    """For messages: "1 file", "2 files"."""
+    return f"{count} {noun}{'s' * (count != 1)}"
