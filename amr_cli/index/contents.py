@@ -22,7 +22,8 @@ class Contents:
         pending, entries = folder.catalogue.settings.pending, folder.catalogue.entries()
         self._complete = {e.id: IndexedFile(folder, e, streams) for e in entries if e.complete}
         files = [file for file in self._complete.values() if not file.entry.start_of]
-        files = [file for file in files if not file.is_clip] or files
+        recordings = [file for file in files if not file.is_clip] or files
+        self.clips, files = len(files) - len(recordings), recordings
         self.files = {f.entry.id: f for f in files if streams.keys() <= set(f.entry.streams)}
         """By id: each recording once. amr's own clips count only if there is nothing else."""
         reached = {place.relative for entry in entries for place in entry.places}

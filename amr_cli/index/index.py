@@ -85,6 +85,8 @@ class Index:
             )
         if not contents.files:
             raise AmrError(f"{self.folder.path}: holds no recordings yet; {remedy} on some")
+        if contents.clips:
+            log.info("skipped %s that amr cut", counted(contents.clips, "clip"))
         for warning in contents.stale_warnings():
             log.warning("%s", warning)
         return contents
