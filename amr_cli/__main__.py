@@ -6,6 +6,8 @@ import os
 import sys
 
 INTERRUPTED = 130
+GC_THRESHOLD = 20_000
+"""With Python's 700, the records of a large index are scanned again and again as they load."""
 
 
 def main() -> None:
@@ -22,6 +24,7 @@ def main() -> None:
 
         application(sys.argv[1:])
         gc.freeze()
+        gc.set_threshold(GC_THRESHOLD)
         gc.enable()
         atexit.register(gc.freeze)
         sys.exit(run(sys.argv[1:]))

@@ -23,7 +23,7 @@ def is_clip(path: Path) -> bool:
 
 
 def has_clip_name(path: str) -> bool:
-    return bool(CLIP_NAME.fullmatch(os.path.basename(path)))
+    return bool(CLIP_NAME.fullmatch(path, path.rfind(os.sep) + 1))
 
 
 def tagged(wav: bytes, began: datetime | None) -> bytes:

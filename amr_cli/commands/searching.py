@@ -15,6 +15,7 @@ from amr_cli.encoders.extraction import CHANGED, Selection
 from amr_cli.model.onnx.prepared import graphs_folder
 from amr_cli.model.runtime import Engine
 from amr_cli.model.stored import DEFAULT_MODEL
+from amr_cli.output.formats import FOR_ONE_FILE
 from amr_cli.query.query import check_queries
 from amr_cli.search.api import Model
 from amr_cli.search.collection import Collection
@@ -70,7 +71,9 @@ def opened(
 
         index = choice.open_index(folder, selection)
         contents = index.contents()
-        outputs.check([file.path for file in contents.files.values()])
+        # Thousands of paths take a while to work out, and only a file or one format can clash.
+        may_clash = outputs.path or outputs.plot or outputs.html or outputs.form in FOR_ONE_FILE
+        outputs.check([file.path for file in contents.files.values()] if may_clash else [])
         outputs.keep_out_of(folder)
         yield index.model, IndexCollection(index, contents, selection)
         return

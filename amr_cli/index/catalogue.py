@@ -163,7 +163,8 @@ class Catalogue:
         rows = self._read(f"SELECT id, record, crc FROM {table} ORDER BY id")
         if any(record_crc(number, record) != crc for number, record, crc in rows):
             raise self.damaged()
-        return [json.loads(record) for _, record, _ in rows]
+        records: list[dict[str, Any]] = json.loads(f"[{','.join(row[1] for row in rows)}]")
+        return records
 
     def _read(self, query: str, *values: object) -> list[Any]:
         with self._explained():

@@ -38,7 +38,12 @@ class Contents:
 
     def stale_warnings(self) -> Iterator[str]:
         """Of every file, with or without a hit: its new audio may hold one."""
-        stale = [path for file in self._complete.values() for path in file.stale_files()]
+        places = (place for file in self._complete.values() for place in file.entry.places)
+        stale = [
+            place.locate(self._home)
+            for place in places
+            if place.state in ("present", "gone") and place.looks_changed(self._home)
+        ]
         for path in stale[:MOST_NAMED]:
             yield f"{from_here(path)}: may have changed since it was indexed; run `amr index` again"
         if len(stale) > MOST_NAMED:

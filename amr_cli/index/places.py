@@ -58,28 +58,33 @@ class Place:
     def paths(self, home: Path) -> list[str]:
         """Where it is if it moved with the index, and where it is if it did not."""
         beside = os.path.normpath(os.path.join(home, self.relative))
-        return list(dict.fromkeys([beside, self.absolute]))
+        return [beside] if beside == self.absolute else [beside, self.absolute]
 
     def locate(self, home: Path) -> Path:
-        """Of `paths`, the one that looks like the file; else any that exists; else the last."""
-        paths = self.paths(home)
-        if len(paths) > 1:
-            existing = [path for path in paths if os.path.isfile(path)]
-            alike = [path for path in existing if os.path.getsize(path) == self.stamp.size]
-            paths = alike or existing or [self.absolute]
-        return Path(paths[0])
+        return Path(self._likeliest_path(home))
 
-    def looks_unchanged(self, path: Path) -> bool:
-        """A quick check, for a file that exists."""
-        status, stamp = path.stat(), self.stamp
-        if (status.st_size, status.st_mtime_ns) != stamp[:2]:
+    def looks_changed(self, home: Path) -> bool:
+        """A quick check, which a search makes of every file. A missing one has not changed."""
+        path, stamp = self._likeliest_path(home), self.stamp
+        try:
+            status = os.stat(path)
+            if (status.st_size, status.st_mtime_ns) != stamp[:2]:
+                return True
+            # Moving a file changes its ctime, and so does an edit whose mtime was put back.
+            suspect = status.st_ctime_ns != stamp.ctime_ns and stamp.sample is not None
+            return suspect and Stamp.of(Path(path)).sample != stamp.sample
+        except OSError:
             return False
-        # Moving a file changes its ctime, and so does an edit whose mtime was put back.
-        if status.st_ctime_ns == stamp.ctime_ns or not os.access(path, os.R_OK):
-            return True
-        return stamp.sample in (None, Stamp.of(path).sample)
 
     def is_unchanged(self, path: Path) -> bool:
         """A sure check, which may read the whole file."""
         now = Stamp.of(path)
         return now == self.stamp or checksum_while(path, now) == self.sha256
+
+    def _likeliest_path(self, home: Path) -> str:
+        """Of `paths`, the one that has the right size; else any that exists; else the last."""
+        if len(paths := self.paths(home)) == 1:
+            return paths[0]
+        existing = [path for path in paths if os.path.isfile(path)]
+        alike = [path for path in existing if os.path.getsize(path) == self.stamp.size]
+        return (alike or existing or [self.absolute])[0]

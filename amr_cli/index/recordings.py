@@ -66,10 +66,6 @@ class IndexedFile:
         indexed = Indexed(entry.sample_rate, self.timeline.end, entry.warnings, self.audio)
         return SearchedFile(self.name, Path(self.name), self.timeline, entry.began, indexed)
 
-    def stale_files(self) -> Iterator[Path]:
-        """Those that no longer look as they did when they were indexed."""
-        return (path for place, path in self._files() if not place.looks_unchanged(path))
-
     def audio(self) -> Path:
         """A file that is sure to hold this recording."""
         files = list(self._files())
