@@ -9,6 +9,7 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
@@ -40,7 +41,11 @@ def read_marks(path):
 @contextmanager
 def server(*arguments, flags=("--no-browser",), **environment):
     line, env = command("review", *arguments, *flags), os.environ | environment
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, env=env) as process:
+    # As from a terminal, even if the tests run under nohup.
+    hang_up = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with subprocess.Popen(
+        line, stdout=subprocess.PIPE, text=True, env=env, preexec_fn=hang_up
+    ) as process:
         try:
             process.address = process.stdout.readline().strip()
             yield process
