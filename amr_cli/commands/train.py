@@ -1,6 +1,7 @@
 """`amr train`."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from amr_cli.commands import options
 from amr_cli.commands.download import DATA_DIR, DataDir, DatasetChoice
 from amr_cli.datasets.public import DATASETS, DatasetName
 from amr_cli.model.runtime import Runtime
-from amr_cli.model.stored import locate
+from amr_cli.model.stored import StoredModel, locate
 from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
@@ -71,10 +72,11 @@ def train(
     from amr_cli.training.run_folder import RunFolder
 
     start = locate(init) if init else None
-    has_sounds = start and load_recipe(None, overrides or (), start.manifest).network.lexicon
-    teaching = bool(start and (clips or labels or has_sounds))
-    resumed = RunFolder(out).recipe_name() if out and resume else None
-    recipe_name = recipe_name or resumed or _fitting_recipe(dataset, teaching, teacher)
+    if not recipe_name and out and resume:
+        recipe_name = RunFolder(out).recipe_name()
+    if not recipe_name:
+        teaching = bool(start and (clips or labels or _keeps_lexicon(start, overrides or ())))
+        recipe_name = _fitting_recipe(dataset, teaching, teacher)
     folder = RunFolder(out or Path("runs", Path(recipe_name).stem), recipe_name)
     folder.require_free(resume)
     recipe = load_recipe(
@@ -103,6 +105,13 @@ def train(
     accelerator.end_training()
     use = "search AUDIO QUERY" if data.encoders else f"evaluate --dataset {dataset}"
     log.info("next: amr %s --model %s", use, folder.path)
+
+
+def _keeps_lexicon(start: StoredModel, overrides: Sequence[str]) -> bool:
+    from amr_cli.training.recipe import load_recipe
+
+    manifest = start.manifest
+    return manifest.network.lexicon and load_recipe(None, overrides, manifest).network.lexicon
 
 
 def _fitting_recipe(dataset: DatasetName | None, teaching: bool, teacher: str | None) -> str:

@@ -333,3 +333,10 @@ def test_captions_teach_a_new_sound_and_keep_the_known_ones(amr, model, dog, tmp
     assert (found.start, found.end) == pytest.approx((15, 17), abs=0.5)
     (before,), (after,) = (one.search(dog, "dog barking") for one in (model, taught))
     assert astuple(after)[3:] == pytest.approx(astuple(before)[3:], abs=0.02)
+
+
+def test_an_override_may_rely_on_a_setting_of_the_named_recipe(amr, tmp_path):
+    (tmp_path / "capped.toml").write_text("network.max_span = 10\n")
+    given = "--annotations", tmp_path / "none.jsonl", "--audio-dir", tmp_path
+    options = "--init=default", "--set=network.span_content=true", "--out", tmp_path / "m"
+    assert amr("train", tmp_path / "capped.toml", *given, *options).is_one_error("none.jsonl")
