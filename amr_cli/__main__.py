@@ -22,7 +22,7 @@ def main() -> None:
         gc.disable()
         from amr_cli.commands.main import application, run
 
-        application(sys.argv[1:])
+        application(sys.argv[1:])  # Only to import the command's modules now.
         gc.freeze()
         gc.set_threshold(GC_THRESHOLD)
         gc.enable()

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import zlib
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from amr_cli.commands import options
 from amr_cli.commands.searching import ModelChoice
 from amr_cli.encoders.extraction import Selection
 from amr_cli.index.folder import IndexFolder, writing
+from amr_cli.index.schema import Entry
 from amr_cli.index.workers import workers
 from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.timeline import clock
@@ -64,14 +66,9 @@ def index(
     listing = survey(paths)
     choice = ModelChoice(model_name, tagger, device, engine)
     heard = Selection(channel=channel, track=track)
-
-    def own_share() -> list[Path]:
-        # By a hash of the path, so that jobs agree even if files arrive between their starts.
-        hashes = {path: zlib.crc32(os.fsencode(os.path.realpath(path))) for path in listing.files}
-        return [path for path in hashes if hashes[path] % int(match[2]) == int(match[1]) - 1]
-
+    share = int(match[1]), int(match[2])
     if out is None:
-        failed = _cache(own_share(), choice, heard)
+        failed = _cache(_share_of(listing.files, *share), choice, heard)
     else:
         from amr_cli.index.building import Builder
 
@@ -79,27 +76,29 @@ def index(
             builder = Builder(folder, device, engine, tagger)
             inventory = builder.inventory
             listing.drop_clips(named_too=True, beside_recordings=inventory.holds_recordings())
-            changes = builder.update(own_share(), pool)
-            failed = changes.failed
+            changes = builder.update(_share_of(listing.files, *share), pool)
             # A folder that could not be read may be a disk that is not connected.
             if prune and (listing.faults or not all(map(os.path.exists, paths))):
                 log.warning("nothing was pruned, since some of AUDIO could not be read")
             elif prune:
                 inventory.prune(paths)
             inventory.report_lost()
-        lengths = [entry.seconds or 0 for entry in inventory.searched()]
-        counts = ", ".join(f"{count} {change}" for change, count in (+changes.counts).items())
-        log.info(
-            "%s holds %s, %s of audio (%s)",
-            *(
-                out,
-                counted(len(lengths), "recording"),
-                clock(sum(lengths), 0),
-                counts or "none new",
-            ),
-        )
+        _summarise(out, inventory.searched(), changes.counts)
+        failed = changes.failed
     listing.close(failed)
     raise Exit(2 if failed or listing.faults else 0)
+
+
+def _share_of(files: list[Path], number: int, shares: int) -> list[Path]:
+    """By a hash of the path, so that jobs agree even if files arrive between their starts."""
+    hashes = {path: zlib.crc32(os.fsencode(os.path.realpath(path))) for path in files}
+    return [path for path in files if hashes[path] % shares == number - 1]
+
+
+def _summarise(out: Path, entries: list[Entry], changes: Counter[str]) -> None:
+    held, seconds = counted(len(entries), "recording"), sum(entry.seconds or 0 for entry in entries)
+    counts = ", ".join(f"{count} {change}" for change, count in (+changes).items()) or "none new"
+    log.info("%s holds %s, %s of audio (%s)", out, held, clock(seconds, 0), counts)
 
 
 def _cache(paths: list[Path], choice: ModelChoice, heard: Selection) -> list[str]:

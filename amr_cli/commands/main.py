@@ -64,12 +64,8 @@ def run(arguments: list[str]) -> int:
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)
     try:
-        return (
-            typer.main.get_command(application(arguments)).main(
-                arguments, "amr", standalone_mode=False
-            )
-            or 0
-        )
+        command = typer.main.get_command(application(arguments))
+        return command.main(arguments, "amr", standalone_mode=False) or 0
     except Exception as error:
         if os.environ.get("AMR_DEBUG"):
             raise

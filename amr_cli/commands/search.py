@@ -14,7 +14,7 @@ from amr_cli.model.manifest import Decoder
 from amr_cli.search.moment import Moment
 from amr_cli.search.observers import Curves, NearMisses
 from amr_cli.search.results import Results
-from amr_cli.support.errors import AmrError
+from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.timeline import clock
 
 
@@ -98,8 +98,5 @@ def _hints(
         elif not shown[query]:
             yield f'nothing found for "{query}"'
         elif (count := hidden[query]) > 0:
-            yield (
-                f"{'' if results.exhaustive else 'at least '}{count} more confident "
-                f'{"moment" if count == 1 else "moments"} of "{query}" not shown '
-                f"(-k is {settings.top_k}); --all shows every one"
-            )
+            more = "at least " * (not results.exhaustive) + counted(count, "more confident moment")
+            yield f'{more} of "{query}" not shown (-k is {settings.top_k}); --all shows every one'

@@ -9,7 +9,7 @@ from pathlib import Path
 from amr_cli.audio.discovery import audio_files
 from amr_cli.audio.reading import read_mono
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import checksum, shuffled_place
+from amr_cli.support.files import checksum, shuffle_key
 from amr_cli.support.tables import Row, find_table, tidy
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def hold_out(clips: Sequence[Clip], share: float) -> tuple[list[Clip], list[Clip
     held: set[str] = set()
     kept: set[str] = set()
     for names in groups.values():
-        shuffled = sorted(names, key=shuffled_place)
+        shuffled = sorted(names, key=shuffle_key)
         held.update(shuffled[: max(round(share * len(names)), len(names) >= 3)])
         kept.add(shuffled[-1])
     held -= kept

@@ -8,7 +8,7 @@ from amr_cli.audio.reading import exact_duration
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.label_files import Label, read_label_folder
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import shuffled_place
+from amr_cli.support.files import shuffle_key
 from amr_cli.support.timeline import merge
 
 PIECE_SECONDS = 60
@@ -29,7 +29,7 @@ def annotate_folder(folder: Path) -> list[Annotation]:
     ]
     labelled = [piece for piece in pieces if any(item.spans for item in piece)]
     empty = [piece for piece in pieces if not any(item.spans for item in piece)]
-    empty.sort(key=lambda piece: shuffled_place(*(item.key for item in piece)))
+    empty.sort(key=lambda piece: shuffle_key(*(item.key for item in piece)))
     kept = empty[: EMPTY_PIECES_PER_LABELLED * len(labelled)]
     return [item for piece in labelled + kept for item in piece]
 
@@ -56,7 +56,7 @@ def _pieces(
             for sound in sounds
         }
         absent = sorted(
-            (s for s in sounds if not spans[s]), key=lambda s: shuffled_place(s, vid, start)
+            (s for s in sounds if not spans[s]), key=lambda s: shuffle_key(s, vid, start)
         )
         yield [
             Annotation(

@@ -27,13 +27,9 @@ class Contents:
         self.files = {f.entry.id: f for f in files if streams.keys() <= set(f.entry.streams)}
         """By id: each recording once. amr's own clips count only if there is nothing else."""
         reached = {place.relative for entry in entries for place in entry.places}
-        self.unfinished = (
-            len(set(pending) - reached)
-            + len(entries)
-            - len(self._complete)
-            + len(files)
-            - len(self.files)
-        )
+        not_begun, half_done = len(set(pending) - reached), len(entries) - len(self._complete)
+        lacking_streams = len(files) - len(self.files)
+        self.unfinished = not_begun + half_done + lacking_streams
         """How many files `amr index` was given, and has not finished."""
 
     def stale_warnings(self) -> Iterator[str]:
@@ -42,7 +38,7 @@ class Contents:
         stale = [
             place.locate(self._home)
             for place in places
-            if place.state in ("present", "gone") and place.looks_changed(self._home)
+            if place.may_hold_it and place.looks_changed(self._home)
         ]
         for path in stale[:MOST_NAMED]:
             yield f"{from_here(path)}: may have changed since it was indexed; run `amr index` again"
@@ -53,7 +49,7 @@ class Contents:
         """The recording that is at a path or was last there, or that a search names so."""
         real = real_path(path)
         seen = self._by_path.get(str(real), [])
-        held = [(file, place) for file, place in seen if place.state in ("present", "gone")]
+        held = [(file, place) for file, place in seen if place.may_hold_it]
         if not os.path.isfile(real):
             replaced = (file for file in self.files.values() if file.entry.is_replaced)
             by_name = (file for file in replaced if real_path(Path(file.name)) == real)

@@ -269,7 +269,7 @@ class Inventory:
         return {path for place in entry.places for path in place.paths(self._home)}
 
     def _is_there(self, entry: Entry) -> bool:
-        places = (place for place in entry.places if place.state in ("present", "gone"))
+        places = (place for place in entry.places if place.may_hold_it)
         return any(os.path.exists(place.locate(self._home)) for place in places)
 
     def _is_searched(self, entry: Entry) -> bool:

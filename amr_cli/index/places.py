@@ -55,6 +55,11 @@ class Place:
         real = real_path(path)
         return cls(str(real), relative_path(real, home), stamp, sha256, turn=turn)
 
+    @property
+    def may_hold_it(self) -> bool:
+        """False once other audio has been seen at this path. A file that has gone may come back."""
+        return self.state in ("present", "gone")
+
     def paths(self, home: Path) -> list[str]:
         """Where it is if it moved with the index, and where it is if it did not."""
         beside = os.path.normpath(os.path.join(home, self.relative))

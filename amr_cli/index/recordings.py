@@ -31,7 +31,7 @@ class IndexedFile:
     @cached_property
     def place(self) -> Place:
         """The first of its files that is there; else the one that it was last seen in."""
-        places = [place for place in self.entry.places if place.state in ("present", "gone")]
+        places = [place for place in self.entry.places if place.may_hold_it]
         if len(places) > 1 and (found := next(self._files(), None)):
             return found[0]
         return (self.entry.present or places or self.entry.places)[-1]
@@ -109,7 +109,7 @@ class IndexedFile:
         """The files that exist, of those that are not known to hold something else."""
         for place in self.entry.places:
             path = place.locate(self.folder.home)
-            if place.state in ("present", "gone") and os.path.isfile(path):
+            if place.may_hold_it and os.path.isfile(path):
                 yield place, path
 
 

@@ -84,7 +84,7 @@ class Entry:
     @property
     def is_replaced(self) -> bool:
         """Whether every path that it had now holds something else."""
-        return all(place.state in ("replaced", "grown") for place in self.places)
+        return not any(place.may_hold_it for place in self.places)
 
 
 class Part(NamedTuple):

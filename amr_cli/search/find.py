@@ -50,7 +50,7 @@ def find_moments(
     spans = evidence.timeline.to_seconds(ranked.spans)
     rows = list(zip(spans, ranked.scores.tolist(), confidences, strict=True))
     # A last frame of a few samples is no moment, unless it is all that there is.
-    rows = [row for row in rows if row[0][0] < row[0][1]] or rows
+    rows = [row for row, (start, end) in zip(rows, spans, strict=True) if start < end] or rows
     moments = (
         Moment(recording.name, query.name, rank, *span, float(f"{value:.4g}"), confidence)
         for rank, (span, value, confidence) in enumerate(rows, start=1)

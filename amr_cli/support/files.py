@@ -128,7 +128,7 @@ def _as_json(value: Any) -> object:
     return value.model_dump(mode="json") if hasattr(value, "model_dump") else vars(value)
 
 
-def shuffled_place(*names: str | float) -> bytes:
+def shuffle_key(*names: str | float) -> bytes:
     """A sort key that shuffles. Splits into training and validation rely on its never changing."""
     return hashlib.sha256(repr(names).encode()).digest()
 

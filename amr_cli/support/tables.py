@@ -94,14 +94,16 @@ def parse_seconds(text: str, place: str) -> float:
 def find_table(path: Path, required: Collection[str]) -> list[Row] | None:
     """The rows of `parse_table`, for a file in which every row must fit the header."""
     table = parse_table(read_text(path), path, required)
-    for row in table.rows if table else ():
-        if table and row.surplus:
+    if table is None:
+        return None
+    for row in table.rows:
+        if row.surplus:
             raise AmrError(
                 f"{row.place}: more cells than columns; quote any with {table.delimiter!r}"
             )
         if any("\n" in row.get(column) for column in required):
             raise AmrError(f"{row.place}: {OPEN_QUOTE}")
-    return table and table.rows
+    return table.rows
 
 
 def parse_table(text: str, path: Path, required: Collection[str]) -> Table | None:

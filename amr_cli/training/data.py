@@ -13,7 +13,7 @@ from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.encoders.specs import EncoderPair
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import shuffled_place
+from amr_cli.support.files import shuffle_key
 from amr_cli.training.teacher import Teacher
 
 log = logging.getLogger(__name__)
@@ -93,8 +93,8 @@ def _hold_out(annotations: Sequence[Annotation]) -> tuple[list[Annotation], list
     def group(item: Annotation) -> str:
         return item.group or item.vid
 
-    labelled = sorted({group(item) for item in annotations if item.spans}, key=shuffled_place)
-    empty = sorted({group(item) for item in annotations} - set(labelled), key=shuffled_place)
+    labelled = sorted({group(item) for item in annotations if item.spans}, key=shuffle_key)
+    empty = sorted({group(item) for item in annotations} - set(labelled), key=shuffle_key)
     held = {
         *labelled[: max(round(HELD_OUT_SHARE * len(labelled)), 1)],
         *empty[: round(HELD_OUT_SHARE * len(empty))],

@@ -268,8 +268,12 @@ def test_marks_stay_with_their_recording(amr, model, barks, dog, tmp_path, heade
     amr("index", card, "--out", tmp_path / "index")
     with reviewing(*review) as address:
         assert api(address, "undo", query=BARK) is None
+        # Under another query, since to the stand-in every bark is the one that was marked wrong.
         hits = api(address, "hits", query="a dog")["hits"]
         (hit,) = (hit for hit in hits if hit["name"].endswith("a.wav") and hit["start"] < 10)
+        # The earlier mark went with the renamed file, and is not on the new one at its path.
+        (earlier,) = api(address, "tally", query=BARK)["spans"]
+        assert {h["file"] for h in hits if h["name"].endswith("b.wav")} == {earlier["file"]}
         judge(address, hit, False)
         judge(address, hit, True, start=9, end=9.5)
         rows = api(address, "export", query=BARK, format="jsonl", unmarked=True).splitlines()
