@@ -57,6 +57,7 @@ def absorb(
     if settings.broader:
         _lean_on_broader_terms(alignment, manifest, settings.broader)
 
+    known -= teacher.only_synthetic
     log.info(
         "learnt %d of the teacher's %d further sounds",
         len(learnt - known),

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from amr_cli.audio.discovery import expand
 from amr_cli.datasets.annotations import Annotation, read_annotations
-from amr_cli.datasets.clips import read_clips, report_faults
+from amr_cli.datasets.clips import Clip, read_clips, report_faults
 from amr_cli.datasets.labelled import annotate_folder
 from amr_cli.datasets.mixing.corpus import SIDES, Corpus
 from amr_cli.datasets.public import Dataset
 from amr_cli.datasets.sources import AudioSource, HeldRecordings
+from amr_cli.datasets.synthesis.clips import synthetic_clips
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.encoders.cache import FeatureCache
 from amr_cli.encoders.extraction import Extractor
@@ -37,6 +38,7 @@ class _Labelled:
     validation_dir: Path | None
     unlabelled: list[Path] = field(default_factory=list)
     held_out: list[Path] = field(default_factory=list)
+    only_synthetic: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ class Inputs:
                 unlabelled=[*labelled.unlabelled, *unlabelled],
                 held_out=labelled.held_out
                 or sorted({source.path(item.vid) for item in validation}),
+                only_synthetic=labelled.only_synthetic,
             )
             extractor = Extractor([*extractor.encoders, searching], cache)
         apart = teacher or labelled.validation_dir != labelled.audio_dir
@@ -122,9 +125,10 @@ class Inputs:
         clips = read_clips(source)
         vocabulary = recipe.read_vocabulary().or_labels(clip.label for clip in clips)
         vocabulary = with_tags(vocabulary, recipe.teacher, classes)
-        corpus = Corpus(
-            vocabulary.name_clips(clips, quietly=bool(classes)), vocabulary, recipe.mixtures
-        )
+        named = vocabulary.name_clips(clips, quietly=bool(classes))
+        soundfont = recipe.teacher.soundfont
+        synthetic = synthetic_clips(soundfont) if classes and soundfont else []
+        corpus = Corpus(named + synthetic, vocabulary, recipe.mixtures)
         folder = corpus.cached()
         train, held_out = (corpus.annotations(folder, side) for side in SIDES)
         heard = {name for item in train if item.spans for name in item.sounds}
@@ -138,12 +142,11 @@ class Inputs:
         if recipe.teacher.hours:
             sizes = recipe.teacher.model_dump(include={"hours", "validation_hours"})
             settings = recipe.mixtures.model_copy(update=sizes | {"seed": recipe.mixtures.seed + 1})
-            folders.append(
-                Corpus(vocabulary.rename_clips(clips), vocabulary, settings, True).cached()
-                / "audio"
-            )
+            everything = vocabulary.rename_clips(clips) + synthetic
+            folders.append(Corpus(everything, vocabulary, settings, True).cached() / "audio")
         return replace(
             labelled,
+            only_synthetic=_terms(synthetic, vocabulary) - _terms(named, vocabulary),
             unlabelled=[path for audio in folders[1:] for path in sorted(audio.glob("train*"))],
             held_out=[path for audio in folders for path in sorted(audio.glob("validation*"))],
         )
@@ -166,6 +169,10 @@ class Inputs:
             raise AmrError(
                 "--teacher needs a recipe with [pretraining] and network.gains, such as `distil`"
             )
+
+
+def _terms(clips: Sequence[Clip], vocabulary: Vocabulary) -> frozenset[str]:
+    return frozenset(term for clip in clips for term in vocabulary.implied_by(clip.label))
 
 
 def _check_init(init: StoredModel | None, recipe: Recipe, from_audio: bool) -> None:

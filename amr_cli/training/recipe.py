@@ -95,6 +95,8 @@ class TeacherSettings(Settings):
     hours: NonNegativeFloat = 0.0
     """With --clips: of further mixtures, from all the clips, that only the teacher labels."""
     validation_hours: PositiveFloat = 0.5
+    soundfont: Path | None = None
+    """With --clips: add clips of instruments rendered from it, and of synthesised alarms."""
     crops: NonNegativeInt = 16
     """Of unlabelled audio, a step."""
     weight: NonNegativeFloat = 1.0

@@ -61,6 +61,8 @@ class Teacher:
     unlabelled: Sequence[Path]
     held_out: Sequence[Path]
     """Only for judging what was learnt."""
+    only_synthetic: frozenset[str] = frozenset()
+    """Sounds with labels but no recorded clips. They are known only if the teacher agrees."""
 
     @cached_property
     def tags(self) -> dict[str, list[str]]:

@@ -101,9 +101,9 @@ class Corpus:
             return Mixer(replace(takes, speed_range=0.3, crowds=0.12), "busy", bouts=False)
         if side == "train" and takes.chance(settings.packed):
             return Mixer(takes, "packed")
-        return Mixer(
-            takes, "busy" if settings.scenes and takes.chance(settings.scenes) else "sparse"
-        )
+        if not takes.chance(settings.scenes):
+            return Mixer(takes, "sparse")
+        return Mixer(takes, "overlaid" if takes.chance(settings.overlaid) else "busy")
 
     def _ask(
         self,

@@ -1,32 +1,31 @@
-"""One recording: a run of scenes, each a background with events laid over it."""
+"""One recording, made of one long scene or of many short ones."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
-from amr_cli.datasets.clips import Clip
 from amr_cli.datasets.mixing import effects
 from amr_cli.datasets.mixing.bank import pick
 from amr_cli.datasets.mixing.effects import RATE, gain
+from amr_cli.datasets.mixing.scene import Scene
 from amr_cli.datasets.mixing.takes import Takes
 from amr_cli.support.arrays import Floats
 from amr_cli.support.settings import Settings
 from amr_cli.support.timeline import Span, merge
 
-Layout = Literal["sparse", "packed", "busy"]
-"""One long scene with events here and there, or with takes end to end; or many short scenes."""
+Layout = Literal["sparse", "packed", "busy", "overlaid"]
+"""One long scene, with events here and there or with takes end to end; or many short scenes,
+in a row or over one unbroken background."""
 
-MIXER_VERSION = 1
+MIXER_VERSION = 2
 """Raise this when the same settings come to give other mixtures."""
-SHORTEST_SPAN = 0.1
 BUSY_LONGEST_PAUSE = 1.0
 SCENE_SECONDS = 2.5, 30
-LEVEL_DB, BRIEF_LEVEL_DB = (0, 20), (6, 20)
-COMMON_SOUNDS = {"speech": 0.3, "music": 0.08}
-"""The chance of each in a scene, beyond its share of the clips. Real sounds lie under these."""
+OVERLAY_DB = 3, 20
+INAUDIBLE_DB = -8
+"""A sound this far under the background is not labelled."""
 
 
 class Contents(Settings):
@@ -35,194 +34,87 @@ class Contents(Settings):
     duration: float
     tracks: dict[str, list[Span]]
     """Every sound that is heard, and when."""
+    scenes: tuple[Span, ...]
+    """The stretches that a sentence may describe."""
     backgrounds: frozenset[str] = frozenset()
-    cuts: tuple[float, ...] = ()
-    """Where one scene gives way to the next, and no sound carries over."""
 
 
 class Mixer:
-    """Makes one mixture. `samples`, `seconds` and `tracks` are those of the current scene.
-
-    Levels are relative to a background at an RMS of one.
-    """
+    """Makes one mixture."""
 
     def __init__(self, takes: Takes, layout: Layout, bouts: bool = True) -> None:
         """Without `bouts`, every sound of a busy scene fills the time that it is given."""
-        self.takes, self.layout, self.bouts = takes, layout, bouts
-        self.bank, self.settings, self.rng = takes.bank, takes.settings, takes.rng
-        self.longest_pause = BUSY_LONGEST_PAUSE if layout == "busy" else effects.LONGEST_PAUSE
-        """In seconds. A sound that resumes sooner has one span."""
-        self.backgrounds: frozenset[str] = frozenset()
+        self.takes, self.layout, self.bouts, self.rng = takes, layout, bouts, takes.rng
+        # People also search clips that are little longer than the sound itself.
+        short = takes.chance(0.1) and layout != "overlaid"
+        self.duration = round(self.rng.uniform(1, 12), 1) if short else takes.settings.seconds
+        self._tracks: dict[str, list[Span]] = defaultdict(list)
 
     def mix(self) -> tuple[Floats, Contents]:
-        # People also search clips that are little longer than the sound itself.
-        short = self.takes.chance(0.1)
-        duration = round(self.rng.uniform(1, 12), 1) if short else self.settings.seconds
-        cuts = self._cuts(duration) if self.layout == "busy" else []
-        scenes, tracks = [], defaultdict[str, list[Span]](list)
-        for start, end in pairwise([0.0, *cuts, duration]):
-            self.seconds, self.tracks = end - start, defaultdict[str, list[Span]](list)
-            self.samples = np.zeros(round(end * RATE) - round(start * RATE), dtype=np.float32)
-            if self.layout != "busy":
-                scenes.append(self._long_scene())
+        scenes, backgrounds = [(0.0, self.duration)], frozenset[str]()
+        if self.layout == "busy":
+            scenes = self._scenes_in_a_row()
+            empty = self.takes.chance(0.04)
+            samples = np.concatenate([self._short_scene(*span, empty) for span in scenes])
+        else:
+            whole = Scene(self.takes, self.duration, effects.LONGEST_PAUSE)
+            whole.add_changing_background(steady=self.layout == "overlaid")
+            backgrounds = frozenset(whole.tracks)
+            if self.layout == "overlaid":
+                scenes = self._scenes_apart()
+                for span in scenes:
+                    self._overlay(whole, *span)
             else:
-                scenes.append(self._nothing() if self.takes.chance(0.03) else self._busy_scene())
-            for sound, spans in self.tracks.items():
-                tracks[sound] += [
-                    (start + a, start + b) for a, b in merge(spans, self.longest_pause)
-                ]
-        merged = {sound: merge(spans) for sound, spans in tracks.items()}
-        return np.concatenate(scenes), Contents(
-            duration=duration, tracks=merged, backgrounds=self.backgrounds, cuts=tuple(cuts)
+                whole.add_events(packed=self.layout == "packed")
+            samples = whole.finished()
+            self._label(whole, 0.0)
+        tracks = {sound: merge(spans) for sound, spans in self._tracks.items()}
+        return samples, Contents(
+            duration=self.duration, tracks=tracks, scenes=tuple(scenes), backgrounds=backgrounds
         )
 
-    def _long_scene(self) -> Floats:
-        count = pick([1, 1, 1, 1, 1, 2, 2, 3], self.rng) if self.seconds > 20 else 1
-        changes = np.sort(self.rng.uniform(0.15, 0.85, count - 1)) * self.seconds
-        for start, end in pairwise([0.0, *changes.tolist(), self.seconds]):
-            self._add_background(start, end)
-        self.backgrounds = frozenset(self.tracks)
-        (self._pack_events if self.layout == "packed" else self._scatter_events)()
-        for _ in range(self.rng.poisson(self.seconds / 40)):
-            self._add_decoy()
-        samples: Floats = self.samples
-        if self.settings.augment and self.takes.chance(0.15):
-            samples = effects.colour(samples, self.rng, 2, cutoff=self.rng.uniform(3000, 7000))
-        peak = gain(self.rng.uniform(-12, -1)) / max(float(np.abs(samples).max()), 1e-9)
-        return samples * peak
+    def _short_scene(self, start: float, end: float, empty: bool) -> Floats:
+        length = round(end * RATE) - round(start * RATE)
+        scene = Scene(self.takes, length / RATE, BUSY_LONGEST_PAUSE)
+        if empty or self.takes.chance(0.02):
+            samples = scene.nothing()
+        else:
+            scene.make_busy(self.bouts)
+            samples = scene.recorded()
+        self._label(scene, start)
+        return samples
 
-    def _scatter_events(self) -> None:
-        rate = self.rng.uniform(*self.settings.sounds_per_minute)
-        sounds = self.bank.draw_sounds(max(round(rate * self.seconds / 60), 1), self.rng)
-        for sound in [sound for sound in sounds if sound not in self.tracks]:
-            for _ in range(pick([1, 1, 1, 2, 2, 3, 4], self.rng) if self.seconds > 20 else 1):
-                event = self.takes.event(self.bank.draw_group(sound, self.rng), 0.8 * self.seconds)
-                # It may already be under way when the recording starts, or outlast it.
-                seconds = len(event) / RATE
-                earliest, latest = sorted([-0.2 * seconds, self.seconds - 0.8 * seconds])
-                self._place(sound, event, self.rng.uniform(earliest, latest))
+    def _overlay(self, whole: Scene, start: float, end: float) -> None:
+        """A busy scene, which often has a sound that is like the background under it."""
+        scene = Scene(self.takes, end - start, BUSY_LONGEST_PAUSE)
+        alike = [other for sound in whole.tracks for other in self.takes.relatives(sound)]
+        scene.make_busy(True, [pick(alike, self.rng)] if alike and self.takes.chance(0.35) else [])
+        level = self.rng.uniform(*OVERLAY_DB)
+        lift = level - 20 * np.log10(scene.samples.std() + 1e-9)
+        for sound in [name for name in scene.tracks if scene.levels[name] + lift < INAUDIBLE_DB]:
+            del scene.tracks[sound]
+        samples = scene.recorded()
+        samples = effects.fade(samples / (samples.std() + 1e-9), *self.rng.uniform(0.01, 0.5, 2))
+        effects.add(whole.samples, samples * gain(level), round(start * RATE))
+        self._label(scene, start)
 
-    def _pack_events(self) -> None:
-        """Short takes end to end. For the time spent encoding, these teach the most sounds."""
-        start = 0.0
-        while start < self.seconds:
-            (sound,) = self.bank.draw_sounds(1, self.rng)
-            take = self.takes.take(self.bank.draw_group(sound, self.rng))
-            event = self.takes.finish(self.takes.excerpt(take, self.rng.uniform(1.5, 4)))
-            self._place(sound, event, start)
-            start += max(len(event) / RATE + self.rng.uniform(-0.9, 0.3), 0.5)
+    def _label(self, scene: Scene, start: float) -> None:
+        for sound, spans in scene.tracks.items():
+            merged = merge(spans, scene.longest_pause)
+            self._tracks[sound] += [(start + first, start + last) for first, last in merged]
 
-    def _add_decoy(self) -> None:
-        """Unlabelled faint noise with edges, so that the edge of a paste is not the cue."""
-        decoy = effects.noise(int(self.rng.uniform(0.5, 6) * RATE), self.rng)
-        decoy = effects.fade(decoy, 0.01, 0.05) * gain(self.rng.uniform(-15, -2))
-        if self.samples.std() > 1:
-            effects.add(self.samples, decoy, int(self.rng.integers(len(self.samples))))
+    def _scenes_in_a_row(self) -> list[Span]:
+        ends = np.cumsum(self._lengths()).round(2).tolist()
+        cuts = [end for end in ends if end < self.duration - SCENE_SECONDS[0]]
+        return list(pairwise([0.0, *cuts, self.duration]))
 
-    def _busy_scene(self) -> Floats:
-        """A few sounds that overlap or take turns, as if from a microphone of its own."""
-        self._add_background(0.0, self.seconds)
-        sounds = self.bank.draw_sounds(pick([1, 1, 2, 2, 2, 3, 3], self.rng), self.rng)
-        for broader, chance in COMMON_SOUNDS.items():
-            if self.takes.chance(chance) and (kinds := self.takes.kinds_of(broader)):
-                sounds.insert(self.rng.integers(len(sounds) + 1), pick(kinds, self.rng))
-        sounds = [sound for sound in dict.fromkeys(sounds) if sound not in self.tracks]
-        for sound, (start, end) in zip(sounds, self._slots(len(sounds)), strict=True):
-            group = self.bank.draw_group(sound, self.rng)
-            if not self.bouts or self.takes.chance(0.92 if self.takes.lasts(group) else 0.2):
-                self._place(sound, self.takes.filling(sound, group, end - start), start, LEVEL_DB)
-            else:
-                self._add_bouts(sound, group, start, end)
-        if self.bouts:
-            self._add_brief_sounds()
-        return self._recorded(self.samples)
+    def _scenes_apart(self) -> list[Span]:
+        lengths = self._lengths()
+        gaps = self.rng.lognormal(np.log(6), 0.9, len(lengths)).clip(0.5, self.duration / 2)
+        ends = np.cumsum(gaps + lengths) - gaps[0] * self.rng.random()
+        spans = np.column_stack([ends - lengths, np.minimum(ends, self.duration)]).round(2)
+        return [(start, end) for start, end in spans.tolist() if end - start >= SCENE_SECONDS[0]]
 
-    def _add_bouts(self, sound: str, group: Sequence[Clip], start: float, end: float) -> None:
-        """Utterances, barks and laughs keep their own length, and have real pauses between them."""
-        level = self.rng.uniform(*LEVEL_DB)
-        while start < end - 0.3:
-            seconds = min(self.rng.lognormal(np.log(2.5), 0.7), end - start)
-            bout = self.takes.excerpt(self.takes.take(group), max(seconds, 0.3))
-            if len(bout) < 0.5 * seconds * RATE and self.takes.chance(0.5):
-                bout = self.takes.chain(group, int(seconds * RATE), pauses=True)
-            self._place(sound, self.takes.finish(bout), start, (level - 2, level + 2))
-            start += len(bout) / RATE + self.rng.lognormal(np.log(1.3), 0.7)
-
-    def _add_brief_sounds(self) -> None:
-        """A cough or a door, once or twice, at any time."""
-        for sound in self.bank.draw_sounds(self.rng.poisson(self.seconds / 4), self.rng):
-            group = self.bank.draw_group(sound, self.rng)
-            if sound in self.tracks or self.takes.lasts(group):
-                continue
-            for start in self.rng.uniform(-0.2, self.seconds - 0.2, pick([1, 1, 2], self.rng)):
-                event = self.takes.excerpt(self.takes.take(group), self.rng.uniform(0.35, 1.6))
-                self._place(sound, self.takes.finish(event), start, BRIEF_LEVEL_DB)
-
-    def _slots(self, count: int) -> list[Span]:
-        """When each sound may be heard: in turn, or each over much of the scene."""
-        if count > 1 and self.takes.chance(0.35):
-            edges = self.seconds * np.cumsum([0, *self.rng.dirichlet(np.full(count, 3.0))])
-            return list(pairwise(edges.tolist()))
-        shares = np.minimum(self.rng.uniform(0.15, 1.4, count), 1)
-        starts = self.rng.random(count) * (1 - shares) * self.seconds
-        return list(zip(starts.tolist(), (starts + shares * self.seconds).tolist(), strict=True))
-
-    def _recorded(self, samples: Floats) -> Floats:
-        """What cheap microphones and their gain controls do to a whole scene."""
-        if self.settings.augment:
-            if self.takes.chance(0.15):
-                samples = effects.reverberate(samples, self.rng)[: len(samples)]
-            if self.takes.chance(0.5):
-                cutoff = self.rng.uniform(3000, 7500) if self.takes.chance(0.4) else RATE
-                samples = effects.colour(samples, self.rng, 4, cutoff)
-            if self.takes.chance(0.3):
-                samples = effects.compress(samples, self.rng.uniform(0.2, 0.7))
-            if self.takes.chance(0.12):
-                samples = np.tanh(effects.unit_level(samples) * self.rng.uniform(0.3, 1.5))
-        peak = gain(self.rng.uniform(-18, -0.5)) / max(np.abs(samples).max(), 1e-9)
-        levelled: Floats = (samples * peak).astype(np.float32)
-        return levelled
-
-    def _nothing(self) -> Floats:
-        """Zeros, dither or hum. An encoder makes these as loud as anything else."""
-        length, kind = len(self.samples), self.rng.random()
-        if kind < 0.15:
-            return self.samples
-        if kind < 0.5 or not self.settings.hum:
-            faint = self.rng.standard_normal(length, dtype=np.float32)
-            return faint * np.float32(gain(self.rng.uniform(-96, -70)))
-        self.tracks[self.settings.hum].append((0.0, self.seconds))
-        return effects.hum(length, self.rng) * np.float32(gain(self.rng.uniform(-65, -30)))
-
-    def _cuts(self, duration: float) -> list[float]:
-        """Lengths vary widely, so that no length can be learnt as the answer."""
-        lengths = self.rng.lognormal(np.log(8), 0.55, int(duration)).clip(*SCENE_SECONDS)
-        ends = np.cumsum(lengths).round(2)
-        return [end for end in ends.tolist() if end < duration - SCENE_SECONDS[0]]
-
-    def _add_background(self, start: float, end: float) -> None:
-        length = max(round((end - start) * RATE), RATE // 10)
-        # A quiet scene leaves events far above a faint hiss, as a studio does.
-        quiet = self.takes.chance(0.1)
-        level = self.rng.uniform(-50, -15) if quiet else self.rng.uniform(-3, 2)
-        for layer in range(1 if quiet else pick([1, 1, 1, 2], self.rng)):
-            sound, bed = (
-                (None, effects.noise(length, self.rng)) if quiet else self.takes.bed(length)
-            )
-            if self.settings.augment:
-                bed = effects.drift(effects.colour(bed, self.rng, 4), self.rng, 1.5)
-            bed = effects.fade(effects.unit_level(bed), 0.01, 0.01) * gain(level - 5 * layer)
-            effects.add(self.samples, bed, round(start * RATE))
-            if sound:
-                self.tracks[sound].append((start, end))
-
-    def _place(self, sound: str, event: Floats, start: float, level_db: Span | None = None) -> None:
-        event = effects.unit_level(event)
-        spans = [
-            (max(start + first, 0.0), min(start + last, self.seconds))
-            for first, last in effects.audible_spans(event, self.longest_pause)
-        ]
-        if spans := [(first, last) for first, last in spans if last - first >= SHORTEST_SPAN]:
-            level = gain(self.rng.uniform(*(level_db or self.settings.level_db)))
-            effects.add(self.samples, event * level, round(start * RATE))
-            self.tracks[sound] += spans
+    def _lengths(self) -> Floats:
+        """Of scenes. They vary widely, so that no length can be learnt as the answer."""
+        return self.rng.lognormal(np.log(8), 0.55, int(self.duration)).clip(*SCENE_SECONDS)

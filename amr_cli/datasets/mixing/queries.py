@@ -1,7 +1,7 @@
 """The questions that are asked of a mixture, with their answers."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations
 
 from numpy.random import Generator
 
@@ -54,10 +54,10 @@ def questions(
     absent = [name for name in bank.draw_sounds(3 * wanted, rng) if name not in implied | doubtful]
     yield from (Question((name,), []) for name in absent[:wanted])
     if by_rules:
-        cuts = [(cut - CUT_SECONDS, cut + CUT_SECONDS) for cut in contents.cuts]
+        edges = {edge for scene in contents.scenes for edge in scene} - {0, contents.duration}
+        cuts = merge((edge - CUT_SECONDS, edge + CUT_SECONDS) for edge in edges)
         yield from [Question((SCENE_CHANGE,), cuts)] if cuts else []
-        scenes = list(pairwise([0.0, *contents.cuts, contents.duration]))
-        yield from sentences({name: answer(name) for name in tracks}, scenes, absent, rng)
+        yield from sentences({name: answer(name) for name in tracks}, contents.scenes, absent, rng)
     elif absent and tracks and rng.random() < 0.2:
         yield Question((pick(list(tracks), rng), absent[-1]), [])
 

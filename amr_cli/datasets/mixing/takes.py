@@ -114,6 +114,20 @@ class Takes:
                     return sound, self.chain(group, length, pauses=False)
         return None, effects.noise(length, self.rng)
 
+    def ambience(self, length: int) -> tuple[str, Floats]:
+        """Babble, or a sound that keeps recurring, as birds or building work do."""
+        voices = self.kinds_of(self.settings.babble_from)
+        if self.settings.babble and voices and self.chance(0.45):
+            return self.settings.babble, self._babble(voices, length)
+        (sound,) = self.bank.draw_sounds(1, self.rng)
+        chained = self.chain(self.bank.draw_group(sound, self.rng), length, pauses=True)
+        return sound, effects.reverberate(chained, self.rng)[:length]
+
+    def relatives(self, sound: str) -> list[str]:
+        """The bank's sounds that share a broader term with it, itself included."""
+        terms = self.vocabulary.implied_by(sound)
+        return [name for name in self.bank.sounds if terms & self.vocabulary.implied_by(name)]
+
     def kinds_of(self, broader: str) -> list[str]:
         return [name for name in self.bank.sounds if broader in self.vocabulary.implied_by(name)]
 

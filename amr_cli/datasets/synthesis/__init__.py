@@ -1,0 +1,1 @@
+"""Clips that are computed or rendered, for sounds that few recordings hold."""
