@@ -17,13 +17,14 @@ from amr_cli import Model
 from amr_cli.datasets.annotations import read_annotations
 from amr_cli.datasets.sources import by_recording
 from amr_cli.model.known_sounds import KnownSounds
+from amr_cli.query.meaning import Interpreter
 from amr_cli.support.arrays import iou
 
 
 def main(shared: Path, model: Model) -> None:
     mixed, manifest = shared / "bench" / "mixed", model.manifest
-    known, totals = KnownSounds.read(model.folder), Counter[str]()
-    assert known is not None
+    interpreter = Interpreter(manifest, KnownSounds.read(model.folder), model.text_encoder.encode)
+    totals = Counter[str]()
 
     def akin(one: str, other: str) -> bool:
         lineage = [{name, *manifest.parents.get(name, ())} for name in (one, other)]
@@ -33,7 +34,7 @@ def main(shared: Path, model: Model) -> None:
         (path,) = (mixed / "audio").glob(f"{planted[0].vid}.*")
         heard, right = model.describe(path), set()
         for item in planted:
-            sound = manifest.rows[known.nearest(model.text_encoder.encode(item.query))[0]]
+            sound = interpreter.nearest(item.query)[0]
             names = {
                 moment.query
                 for moment in heard

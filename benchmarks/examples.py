@@ -55,7 +55,7 @@ class Trial:
                 self.clips[item].within(*max(item.spans, key=lambda span: span[1] - span[0]))
                 for item in shown
             ]
-            (query,) = self.model.with_examples((), like, ())
+            (query,) = self.model.queries((), like, ())
             yield self.compared(self.best_hits(query, [i for i in self.clips if i not in shown]))
 
     def by_marks(self) -> Iterator[tuple[float, float]]:
@@ -69,7 +69,7 @@ class Trial:
                 heard = sum(max(min(b, hit.end) - max(a, hit.start), 0) for a, b in item.spans)
                 span = self.clips[item].within(hit.start, hit.end)
                 marked[2 * heard >= hit.end - hit.start].append(span)
-                (query,) = self.model.with_examples(self.text, marked[True], marked[False])
+                (query,) = self.model.queries(self.text, marked[True], marked[False])
             if any(item.spans for item in unheard):
                 yield self.compared(self.best_hits(query, unheard))
 

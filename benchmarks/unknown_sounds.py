@@ -32,7 +32,7 @@ def main(shared: Path, work: Path) -> None:
         recordings = [model.encode(test / "audio" / f"{item.vid}.flac") for item in asked]
 
         def recall(*clips: Path, asked: list = asked, recordings: list = recordings) -> float:
-            (query,) = model.with_examples((), clips, ())
+            (query,) = model.queries((), clips, ())
             tops = (model.search(r, query, top_k=1, min_confidence=0)[0] for r in recordings)
             ious = [
                 iou(np.array([(top.start, top.end)]), np.array(item.spans)).max()

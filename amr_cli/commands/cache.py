@@ -15,6 +15,7 @@ PARTS = {
     "features": "encoded recordings, for searches",
     "graphs": "models prepared for the fast path",
     "mixtures": "recordings mixed by `amr train --clips`",
+    "taggers": "downloaded by `--tagger yamnet`",
     "training": "encoded recordings, for training",
 }
 # Nothing else is touched, since AMR_CACHE_DIR may be a folder that holds other things.

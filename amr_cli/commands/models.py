@@ -10,6 +10,7 @@ from typer import Argument
 from amr_cli.commands import options
 from amr_cli.encoders.specs import CLAP_SOURCES, clap_source
 from amr_cli.model.stored import bundled_models, locate
+from amr_cli.query.meaning import listed_sounds
 from amr_cli.search.results import one_line
 
 UNTRAINED = (
@@ -35,18 +36,14 @@ def models(
 
 def _describe(name: str) -> dict[str, Any]:
     _, manifest, _, tagger = locate(name)
-    pair = manifest.encoders or manifest.feature_encoders
+    pair, sounds = manifest.encoders or manifest.feature_encoders, listed_sounds(manifest)
     if tagger:
         return {"name": name, "encoders": [clap_source(tagger)], "note": UNTRAINED, "sounds": []}
     if pair is None:
         note = "trained on feature files: it evaluates, and needs --encoder to search"
     else:
-        note = (
-            f"trained on {len(manifest.sounds)} sounds"
-            if manifest.sounds
-            else "trained on captions"
-        )
+        note = f"trained on {len(sounds)} sounds" if sounds else "trained on captions"
     if manifest.export:
         note += f"; exported, with {manifest.export.precision} encoders"
     encoders = list(dict.fromkeys([pair.audio.source, pair.text.source])) if pair else []
-    return {"name": name, "encoders": encoders, "note": note, "sounds": manifest.sounds}
+    return {"name": name, "encoders": encoders, "note": note, "sounds": sounds}

@@ -58,7 +58,7 @@ Tagger = Annotated[
     Option(
         "--tagger",
         metavar="TAGGER",
-        help="Blend in a classifier's scores: a .tflite file, a folder or a hub name.",
+        help="Blend in a classifier's scores: yamnet, a .tflite file, a folder or a hub name.",
     ),
 ]
 Encoder = Annotated[

@@ -25,6 +25,7 @@ class Sound(Settings):
     parents: tuple[str, ...] = ()
     similar: tuple[str, ...] = ()
     captions: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     """A teacher's names for it."""
 

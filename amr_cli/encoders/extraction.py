@@ -20,7 +20,8 @@ from amr_cli.support.timeline import Timeline, clock
 
 log = logging.getLogger(__name__)
 
-CONTEXT_SECONDS = 10
+SECONDS_BEFORE, SECONDS_AFTER = 40, 10
+"""The context of a part: as much as the network hears of a frame's surroundings."""
 CHANGED = "the file changed during the run, so results may not match it; run again"
 
 
@@ -39,8 +40,8 @@ class Selection:
 
     def widened(self) -> "Selection":
         """With context, out to whole windows, so that its frames are those of the whole file."""
-        start = math.floor(max(self.start - CONTEXT_SECONDS, 0) / WINDOW_SECONDS)
-        end = self.end and math.ceil((self.end + CONTEXT_SECONDS) / WINDOW_SECONDS)
+        start = math.floor(max(self.start - SECONDS_BEFORE, 0) / WINDOW_SECONDS)
+        end = self.end and math.ceil((self.end + SECONDS_AFTER) / WINDOW_SECONDS)
         return replace(self, start=start * WINDOW_SECONDS, end=end and end * WINDOW_SECONDS)
 
 

@@ -53,7 +53,7 @@ def worthwhile(
     """Coarse embeddings say nothing of levels, of a tagger, or of how long a sound stays away."""
     rules = [query.rule for query in queries if query.rule]
     needs_all = any("quiet" in rule.kinds() or not rule.wanted() for rule in rules)
-    if top_k is None or needs_all or any(any(query.blends) for query in queries):
+    if top_k is None or needs_all or any(p.blend for q in queries for p in q.phrases):
         return False
     blocks = sum(file.blocks for file in files.values())
     return max(blocks / 10, len(files)) > _budget(top_k)
@@ -104,7 +104,6 @@ class Shortlist:
         vectors = np.concatenate([query.vectors for query in queries])
         cuts = np.cumsum([len(query.vectors) for query in queries])[:-1]
         block_bytes = BLOCK_SECONDS * (vectors.shape[1] - 1)
-        inputs = self.settings.scorer.settings.alignment_inputs
 
         def scan(page: list[tuple[int, int, bytes]]) -> tuple[Ints, Floats]:
             parts = np.array(
@@ -113,7 +112,7 @@ class Shortlist:
             tracks = np.split(coarse_log_odds(b"".join(part[2] for part in page), vectors), cuts)
             # A sentence may seem to run on from one file into the next, which only adds a stretch.
             seconds = [
-                combine(query.rule, own, None, inputs, COARSE_RATE)[:, 0]
+                combine(query.rule, own, None, COARSE_RATE)
                 for query, own in zip(queries, tracks, strict=True)
             ]
             return parts, np.reshape(seconds, (len(queries), -1, BLOCK_SECONDS)).max(2)
@@ -161,16 +160,18 @@ class Shortlist:
         margin = SENTENCE_MARGIN_BLOCKS if query.rule else MARGIN_BLOCKS
         floor = self.settings.floor(query)
         # The outer half of a margin is not looked at, since the network cannot hear past the cut.
-        far = margin * BLOCK_SECONDS * int(file.timeline.frame_rate)
-        near = far // 2
+        block = BLOCK_SECONDS * int(file.timeline.frame_rate)
+        far, near = margin * block, margin * block // 2
+        lead = max(margin, self.settings.scorer.manifest.history // block)
         while True:
-            first, end = max(core.start - margin, 0), min(core.stop + margin, file.blocks)
+            first, end = max(core.start - lead, 0), min(core.stop + margin, file.blocks)
             recording = file.read(first, end)
             evidence = self.settings.evidence(recording, query)
             if floor is not None and evidence.alignment.max() < floor:
                 return _Stretch(seed, core, recording, evidence, was_scored=False)
             inside = evidence.presence > UNDER_WAY
-            earlier = first > 0 and bool(inside[near : far + 1].all())
+            edge = (core.start - first) * block
+            earlier = core.start > margin and bool(inside[edge - near : edge + 1].all())
             later = end < file.blocks and bool(inside[-far - 1 : -near].all())
             if not (earlier or later):
                 return _Stretch(seed, core, recording, evidence, was_scored=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from amr_cli.crf.online import Past
 from amr_cli.encoders.recording import Recording
 from amr_cli.query.query import Query
-from amr_cli.search.evidence import score
 from amr_cli.search.find import SearchSettings, find_moments
 from amr_cli.search.moment import Moment
 from amr_cli.support.timeline import Timeline
@@ -36,7 +35,7 @@ class Tracker:
     def needed_from(self) -> float:
         """The earliest second that still bears on it."""
         manifest = self._settings.scorer.manifest
-        return max(self._past.length - manifest.network.reach, 0) / manifest.frame_rate
+        return max(self._past.length - manifest.history, 0) / manifest.frame_rate
 
     def update(self, heard: Recording, lag: float, early: bool) -> list[LiveMoment]:
         """The moments that ended at least `lag` seconds ago, and if `early` one that has begun."""
@@ -46,7 +45,7 @@ class Tracker:
         heard = heard.part(self.needed_from, None)
         skipped = past.length - heard.timeline.first
         timeline = heard.timeline.crop(skipped, heard.timeline.length)
-        evidence = score(heard, self.query, self._settings.scorer, floor=None)
+        evidence = self._settings.evidence(heard, self.query, everywhere=True)
         recent = evidence.posterior.potentials.rows(slice(skipped, None))
         # The CRF's state from before these frames is folded into the first of them.
         evidence = replace(

@@ -41,6 +41,11 @@ class Calibration(Settings):
             return chances
         return chances * sigmoid(cues[:, RECOGNITION_CUES] @ np.array(self.recognition))
 
+    def doubted(self, confidence: float) -> float:
+        """Under half the default threshold, but still in order, so that doubtful spans rank."""
+        ceiling = self.min_confidence / 2
+        return confidence * ceiling / (confidence + ceiling + 1e-12)
+
     def floor(self, confidence: float, sentence: bool) -> float | None:
         """The alignment that some frame of a span must reach, for it to have that confidence."""
         if self.recognition is None or confidence <= ROUNDING:

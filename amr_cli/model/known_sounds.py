@@ -1,7 +1,10 @@
 """`sounds.safetensors`: a sample of what a model was taught."""
 
+import json
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic
 
 KNOWN_SOUNDS = "sounds.safetensors"
+ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|s|e|ly)$")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,10 @@ class KnownSounds:
     """(M, alignment_width): frames from training, which fine-tuning rehearses."""
     words: frozenset[str] = frozenset()
     """Every word of its wordings, for checking a query's spelling. If empty, it is not checked."""
+    others: Mapping[str, int] = field(default_factory=dict)
+    """Words for sources that the model cannot tell, each with the row of the nearest sound."""
+    lexicon: Floats | None = None
+    """(rows, text_width + 1): weights and a bias that rank the sounds as the network does."""
 
     @classmethod
     def read(cls, folder: Path) -> "KnownSounds | None":
@@ -38,7 +46,8 @@ class KnownSounds:
             raise AmrError(f"{folder / KNOWN_SOUNDS}: damaged") from error
         words = frozenset(bytes(arrays.get("words", b"")).decode().split())
         captions = arrays["captions"].astype(np.float32)
-        return cls(captions, arrays["owners"], arrays["embeddings"], words)
+        others, lexicon = json.loads(bytes(arrays.get("others", b"{}"))), arrays.get("lexicon")
+        return cls(captions, arrays["owners"], arrays["embeddings"], words, others, lexicon)
 
     def write(self, folder: Path) -> None:
         arrays: dict[str, NDArray[Any]] = {
@@ -46,22 +55,47 @@ class KnownSounds:
             "owners": self.owners.astype(np.int32),
             "embeddings": self.embeddings.astype(np.float16),
             "words": np.frombuffer(" ".join(sorted(self.words)).encode(), np.uint8),
+            "others": np.frombuffer(json.dumps(self.others).encode(), np.uint8),
         }
+        if self.lexicon is not None:
+            arrays["lexicon"] = self.lexicon
         with atomic(folder / KNOWN_SOUNDS) as scratch:
             scratch.write_bytes(safetensors.numpy.save(arrays))
 
-    def nearest(self, tokens: Floats) -> tuple[int, float]:
-        """The sound that is worded most like a query, and the cosine of the two wordings."""
-        cosines = self._cosines(tokens)
-        return int(self.owners[cosines.argmax()]), float(cosines.max())
+    def cosines(self, tokens: Floats, rows: int) -> Floats:
+        """(rows,): between a phrase and the nearest wording of each sound."""
+        nearest = np.full(rows, -1, np.float32)
+        np.maximum.at(nearest, self.owners, dot_rows(_sentence(tokens), self.captions)[0])
+        return nearest
 
-    def ranked(self, tokens: Floats) -> list[int]:
-        """All sounds, the nearest first."""
-        return list(dict.fromkeys(self.owners[np.argsort(-self._cosines(tokens))].tolist()))
+    def favourite(self, tokens: Floats) -> int:
+        """The row of the sound that has the largest share in a phrase's vector."""
+        if self.lexicon is None:
+            return int(self.owners[dot_rows(_sentence(tokens), self.captions).argmax()])
+        return int((self.lexicon @ np.append(_sentence(tokens), np.float32(1))).argmax())
 
-    def _cosines(self, tokens: Floats) -> Floats:
-        cosines: Floats = dot_rows(unit_rows(tokens.sum(0, keepdims=True)), self.captions)[0]
-        return cosines
+    def new_words(self, phrase: str) -> list[str]:
+        """Those of a phrase that are in no wording, whatever their ending."""
+        unlisted = [word for word in words_of(phrase) if self.words and word not in self.words]
+        return [word for word in unlisted if ENDING.sub("", word) not in self._stems]
+
+    @cached_property
+    def _stems(self) -> frozenset[str]:
+        return frozenset(ENDING.sub("", word) for word in self.words)
+
+    def other_source(self, phrase: str) -> tuple[str, int] | None:
+        """The longest of `others` that is in a phrase, in the singular or the plural."""
+        text = f" {' '.join(words_of(phrase))} "
+        found = [term for term in self.others if any(form in text for form in _forms(term))]
+        return (term := max(found, key=len), self.others[term]) if found else None
+
+
+def _sentence(tokens: Floats) -> Floats:
+    return unit_rows(tokens.sum(0, keepdims=True))
+
+
+def _forms(term: str) -> tuple[str, ...]:
+    return f" {term} ", f" {term}s ", f" {term}es ", f" {term.removesuffix('y')}ies "
 
 
 def words_of(text: str) -> list[str]:

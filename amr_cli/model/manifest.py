@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from amr_cli.encoders.specs import EncoderPair
 from amr_cli.model.calibration import Calibration
-from amr_cli.network.settings import NetworkSettings
+from amr_cli.network.settings import SURROUNDINGS_SECONDS, NetworkSettings
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import checksum, read_text, write_text
 from amr_cli.support.settings import Settings, explain
@@ -83,6 +83,12 @@ class Manifest(Settings):
     @property
     def rows(self) -> tuple[str, ...]:
         return self.lexicon_rows or self.sounds
+
+    @property
+    def history(self) -> int:
+        """How many frames before a frame can change its scores."""
+        network = self.network
+        return network.reach + network.surroundings * SURROUNDINGS_SECONDS * self.frame_rate
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -41,6 +41,11 @@ class Lexicon(nn.Module):
         """(C, text_width) -> how far each caption means each sound, (C, sounds)."""
         return (SHARPNESS * self._whiten(sentences) @ self.centroids.T).softmax(-1)
 
+    def ranking(self) -> Tensor:
+        """(sounds, text_width + 1): weights on a unit sentence, and a bias, in `shares`' order."""
+        weights = self.centroids @ self.whitening.T
+        return torch.cat([weights, -weights @ self.centre[:, None]], dim=1)
+
     def mixed(self, shares: Tensor) -> Tensor:
         return functional.normalize(shares @ functional.normalize(self.vectors, dim=-1), dim=-1)
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from amr_cli.network.layers import Attention, LocalBlock, hide
-from amr_cli.network.settings import CONTEXT_WIDTH, NetworkSettings
+from amr_cli.network.settings import NetworkSettings
 
 
 class MemoryEncoder(nn.Module):
@@ -14,9 +14,8 @@ class MemoryEncoder(nn.Module):
         self.token_dropout = settings.token_dropout
         self.from_frames = nn.Linear(settings.alignment_width, width)
         self.from_alignment = nn.Linear(3, width)
-        self.from_context = (
-            nn.Linear(CONTEXT_WIDTH, width, bias=False) if settings.sentences else None
-        )
+        context_width = settings.alignment_inputs - 1
+        self.from_context = nn.Linear(context_width, width, bias=False) if context_width else None
         self.from_tokens = nn.Sequential(nn.LayerNorm(text_width), nn.Linear(text_width, width))
         # A frame that matches no word needs somewhere else to put its attention.
         self.no_word = nn.Parameter(torch.zeros(1, 1, width))
@@ -32,8 +31,9 @@ class MemoryEncoder(nn.Module):
         """The memory (Q, L, width) of Q queries.
 
         frames (Q, L, width) have been through `from_frames`, once for all queries of a
-        recording. alignment is (Q, L, 1), with a sentence's context after it if the network reads
-        those; mask (Q, L); tokens (Q, T, text_width); token_mask (Q, T).
+        recording. alignment is (Q, L, 1), with a sentence's context and the surroundings after it
+        if the network takes those;
+        mask (Q, L); tokens (Q, T, text_width); token_mask (Q, T).
         """
         odds = alignment[..., :1]
         memory = frames + self.from_alignment(

@@ -8,6 +8,8 @@ from amr_cli.support.settings import Settings
 
 CONTEXT_WIDTH = 6
 """What a sentence tells the memory of each frame, beside its alignment."""
+SURROUNDINGS_WIDTH, SURROUNDINGS_SECONDS = 7, 30
+"""What the memory is told of how each frame stands out, and from how long a stretch."""
 
 
 class DetrSettings(Settings):
@@ -28,6 +30,8 @@ class NetworkSettings(Settings):
     """With a lexicon: read "then", "without" and other joining words by rules, instead."""
     gains: bool = False
     """With a lexicon: give each sound a gain and a bias of its own, as a teacher needs."""
+    surroundings: bool = False
+    """With `sentences`: also give the memory each frame's scores relative to those before it."""
     width: PositiveInt = 96
     """Of the memory."""
     heads: PositiveInt = 4
@@ -49,6 +53,8 @@ class NetworkSettings(Settings):
             raise ValueError("width must be a multiple of 4 * heads")
         if self.clauses and self.sentences:
             raise ValueError("clauses and sentences are two ways to split a query; choose one")
+        if self.surroundings and not self.sentences:
+            raise ValueError("surroundings needs sentences")
         if not self.crf and self.detr is None:
             raise ValueError("without the crf, a network needs [network.detr]")
         if self.max_span is None and (self.span_content or self.duration_prior != "none"):
@@ -62,4 +68,4 @@ class NetworkSettings(Settings):
 
     @property
     def alignment_inputs(self) -> int:
-        return 1 + CONTEXT_WIDTH * self.sentences
+        return 1 + CONTEXT_WIDTH * self.sentences + SURROUNDINGS_WIDTH * self.surroundings

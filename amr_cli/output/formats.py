@@ -55,8 +55,13 @@ def render_counts(counts: Sequence[Count], by: Period, form: Format) -> str:
 
 
 def _moments(results: Results, form: Format) -> str:
-    header = [field.name for field in fields(Moment)] + ["time"] * results.clocked
-    rows = ((*vars(moment).values(), *_time(results, moment)) for moment in results.moments)
+    # A program may read CSV by position, so `time` keeps its place before `heard_as`.
+    *names, last = (field.name for field in fields(Moment))
+    header = [*names, *["time"] * results.clocked, last]
+    rows = (
+        (*(getattr(moment, name) for name in names), *_time(results, moment), moment.heard_as)
+        for moment in results.moments
+    )
     return _records(header, rows, form)
 
 

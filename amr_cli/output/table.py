@@ -72,7 +72,9 @@ def _printed(write: Callable[[Console], None]) -> str:
 def _parts(results: Results, query: str, levels: str, columns: int) -> Iterator[RenderableType]:
     # Text objects, because rich reads markup in plain strings.
     several, narrow = len(results.files) > 1, columns < NARROW + WALL_CLOCK_WIDTH * results.clocked
-    yield Text(one_line(query), style="bold")
+    heard_as = results.of(query)[0].heard_as
+    reading = f"  heard as: {heard_as}" * (heard_as.casefold() not in ("", query.casefold()))
+    yield Text.assemble((one_line(query), "bold"), (one_line(reading), "dim"))
     files = results.files_with_hits(query)[:MOST_TIMELINES]
     names = [one_line(str(results.short_name(file.name))) for file in files]
     beside = max(map(cell_len, names)) + 2 if several else 0

@@ -1,7 +1,7 @@
 """A query, and the limits on the text that one is made from."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from amr_cli.query.rules import Rule
@@ -22,9 +22,19 @@ class Blend(NamedTuple):
     share: float
     gain: float
     bias: float
+    sound: str
+    """The name of what the tagger listens for."""
 
     def mixed(self, own: Floats, theirs: Floats) -> Floats:
         return (1 - self.share) * own + self.share * (self.gain * theirs + self.bias)
+
+
+class Phrase(NamedTuple):
+    sound: str
+    tokens: Floats
+    blend: Blend | None = None
+    is_event: bool = False
+    """Whether it is ruled out in faint, steady audio such as hum."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +49,25 @@ class Query:
     """(T, text_width), if it came from text."""
     rule: Rule | None = None
     """How a sentence joins its phrases. Without one, a frame must match them all."""
-    blends: tuple[Blend | None, ...] = field(default=(), repr=False)
-    """For each phrase, if there is a tagger."""
-    phrase_notes: Mapping[int, str] = field(default_factory=dict)
-    """Warnings about its phrases, by their row in `vectors`."""
+    phrases: tuple[Phrase, ...] = field(default=(), repr=False)
+    """For the first rows of `vectors`, if it came from text."""
+    notes: tuple[str, ...] = ()
+    """What the user should know of how it was read."""
     answerable: bool = True
-    events: tuple[int, ...] = ()
-    """The rows of phrases that are ruled out in faint, steady audio such as hum."""
+    """False if the model cannot tell this sound, so that finding nothing proves nothing."""
     by_example: bool = False
     """Whether it came from examples alone, which have a calibration of their own."""
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        """What the user should know of how it was read."""
-        return tuple(dict.fromkeys(self.phrase_notes.values()))
+    def heard_as(self) -> str:
+        """The query as the model understood it, in the names of its sounds."""
+        sounds = [phrase.sound for phrase in self.phrases] or [self.name]
+        return self.rule.worded(sounds) if self.rule else sounds[0]
+
+    def part(self, row: int) -> "Query":
+        """One of a sentence's phrases, as a query of its own."""
+        phrase, vectors = self.phrases[row], self.vectors[row : row + 1]
+        return replace(self, vectors=vectors, tokens=phrase.tokens, rule=None, phrases=(phrase,))
 
 
 def check_queries(texts: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """What a sentence's joining words mean, as arithmetic on each phrase's log-odds over time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from amr_cli.network.settings import CONTEXT_WIDTH
 from amr_cli.support.arrays import Floats, sigmoid
 
 Kind = Literal["while", "and", "then", "or", "not", "quiet"]
@@ -27,6 +29,11 @@ CUT_DECAY = 4.0
 PAUSE_SECONDS, BLIP_SECONDS = 1.6, 1.2
 """The longest pause that does not end a sound, and the longest match of "then" that is ignored."""
 QUIET_DB, SILENT_DBFS = 18, -70
+"""Quiet is this far under the recording's loud parts, and anything under that level is."""
+ABOVE_TROUGHS_DB, TROUGH_SECONDS = 6, 4
+"""It is also this near to the lowest level of the seconds around it."""
+BREATH_SECONDS = 0.6
+"""A shorter gap is not quiet."""
 
 
 @dataclass(frozen=True)
@@ -43,21 +50,45 @@ class Rule:
         parts = () if self.kind == "not" else self.parts
         return [n for part in parts for n in (part.wanted() if isinstance(part, Rule) else [part])]
 
+    def ruled_out(self) -> list[int]:
+        """The phrases that may be heard nowhere in a span."""
+        if self.kind == "not":
+            return Rule("or", self.parts).wanted()
+        rules = [part for part in self.parts if isinstance(part, Rule) and self.kind == "while"]
+        return [number for part in rules for number in part.ruled_out()]
 
-def combine(
-    rule: Rule | None, tracks: Floats, levels: Floats | None, inputs: int, frame_rate: float
-) -> Floats:
-    """Each phrase's log-odds (phrases, L) -> the query's, and then its context: (L, inputs)."""
-    combined = np.zeros((tracks.shape[1], inputs), dtype=np.float32)
+    def among(self, kept: Sequence[int]) -> "Rule | int | None":
+        """With only those phrases, numbered afresh. None if nothing is left."""
+        parts = [
+            part.among(kept) if isinstance(part, Rule) else kept.index(part)
+            for part in self.parts
+            if isinstance(part, Rule) or part in kept
+        ]
+        left = tuple(part for part in parts if part is not None)
+        if self.parts and len(left) < (1 if self.kind == "not" else 2):
+            return left[0] if left else None
+        return Rule(self.kind, left)
+
+    def worded(self, phrases: Sequence[str]) -> str:
+        parts = [p.worded(phrases) if isinstance(p, Rule) else phrases[p] for p in self.parts]
+        if self.kind in ("quiet", "not"):
+            return f"no {parts[0]}" if parts else "silence"
+        joiner = ", then " if self.kind == "then" else f" {self.kind} "
+        return joiner.join(parts).replace(" while no ", " without ")
+
+
+def combine(rule: Rule | None, tracks: Floats, levels: Floats | None, frame_rate: float) -> Floats:
+    """Each phrase's log-odds (phrases, L) -> the query's (L,)."""
     if rule is None:
-        combined[:, 0] = tracks.min(0)
-    else:
-        composition = _Composition(rule, tracks, levels, frame_rate)
-        combined[:, 0] = composition.alignment()
-        # Silence comes from the levels, which are exact, so it needs no context.
-        if rule.wanted() or "quiet" not in rule.kinds():
-            combined[:, 1:] = composition.context()
-    return combined
+        return _least(list(tracks))
+    return _Composition(rule, tracks, levels, frame_rate).alignment()
+
+
+def context(rule: Rule | None, tracks: Floats, frame_rate: float) -> Floats:
+    """(L, CONTEXT_WIDTH). It is zero for one phrase, and for silence, which the levels settle."""
+    if rule is None or ("quiet" in rule.kinds() and not rule.wanted()):
+        return np.zeros((tracks.shape[1], CONTEXT_WIDTH))
+    return _Composition(rule, tracks, None, frame_rate).context()
 
 
 class _Composition:
@@ -126,21 +157,23 @@ class _Composition:
 
     def _without_dips(self, track: Floats, seconds: float) -> Floats:
         """With every dip of up to that length filled: a morphological closing."""
-        reach = int(seconds * self._frame_rate / 2 + 1e-6)
-
-        def around(values: Floats) -> Floats:
-            return sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
-
-        closed: Floats = around(around(track).max(1)).min(1)
+        closed: Floats = self._around(self._around(track, seconds).max(1), seconds).min(1)
         return closed
+
+    def _around(self, values: Floats, seconds: float) -> Floats:
+        """(L,) -> (L, frames): the window of about that length around each frame."""
+        reach = int(seconds * self._frame_rate / 2 + 1e-6)
+        return sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
 
     def _quietness(self) -> Floats:
         """Decibels under the limit of "quiet", which follows the recording's loud parts."""
         if self._levels is None:  # Only in training, which asks for no silence on purpose.
             return np.full_like(self._cuts, -np.inf)
         levels = self._levels.astype(np.float64)
-        ceiling = max(float(np.percentile(levels, 98)) - QUIET_DB, SILENT_DBFS)
-        return ceiling - levels
+        # A faint voice is far under the loud parts too, but it rises above its own pauses.
+        troughs = self._around(levels, TROUGH_SECONDS).min(1) + ABOVE_TROUGHS_DB
+        limit = np.minimum(np.percentile(levels, 98) - QUIET_DB, troughs).clip(SILENT_DBFS)
+        return -self._without_dips(levels - limit, BREATH_SECONDS)
 
 
 def _about_heard(margins: Floats) -> Floats:

@@ -24,9 +24,9 @@ from amr_cli.model.onnx.sessions import TEXT_ALONE, OnnxAudioEncoder, OnnxTextEn
 from amr_cli.model.runtime import Engine, Runtime
 from amr_cli.model.scorer import Scorer
 from amr_cli.model.stored import DEFAULT_MODEL, locate
+from amr_cli.query.meaning import Interpreter, listed_sounds
 from amr_cli.query.query import MAX_QUERIES, Query, check_queries
 from amr_cli.query.reader import QueryReader
-from amr_cli.query.rules import SCENE_CHANGE
 from amr_cli.search.collection import Collection
 from amr_cli.search.description import describe
 from amr_cli.search.examples import ExampleReader, ExampleSource, Given, Request, gather
@@ -129,7 +129,7 @@ class Model:
             return describe(files, sounds, settings).moments
 
     def query(self, text: str) -> Query:
-        """Whatever in the text the model cannot answer is logged, and kept in `notes`."""
+        """How a text is understood: `heard_as`, whether it is `answerable`, and `notes` if not."""
         return self._read(text)
 
     # The rest is for amr's other modules.
@@ -188,7 +188,7 @@ class Model:
 
     def every_sound(self, min_confidence: float | None) -> tuple[list[Query], SearchSettings]:
         """What `describe` searches for, and how."""
-        sounds = [name for name in self.manifest.sounds if name != SCENE_CHANGE]
+        sounds = listed_sounds(self.manifest)
         if not sounds:
             raise AmrError(
                 f"the model {self.name} was trained on captions, so it has no list of sounds; "
@@ -199,7 +199,9 @@ class Model:
         return list(map(self.query, sounds)), self.settings((), None, min_confidence)
 
     def fitted(self, request: Request) -> Query:
-        start = self.query(request.text) if request.text else None
+        start = self._reader.read(request.text) if request.text else None
+        if start and (start.answerable or not any(excerpt.right for excerpt in request.excerpts)):
+            start = self.query(start.name)  # Its notes still apply.
         return self._example_reader.read(request.name, start, request.excerpts)
 
     def encode_span(self, path: Path, start: float, end: float | None) -> Recording:
@@ -287,7 +289,13 @@ class Model:
         with ThreadPoolExecutor(1) as pool:  # Each is mostly native code, so the two overlap.
             known = pool.submit(lambda: self._known)
             encode, vectors = self.text_encoder.encode, self.scorer().vectors
-        return QueryReader(self.manifest, known.result(), encode, vectors)
+        interpreter = Interpreter(self.manifest, known.result(), encode)
+        if self.tagger is None:
+            return QueryReader(interpreter, vectors)
+        from amr_cli.query.tagging import Blender
+
+        alone = bool(self.stored.tagger)
+        return QueryReader(interpreter, vectors, Blender(interpreter, self.tagger, alone))
 
     @cached_property
     def _known(self) -> KnownSounds | None:
@@ -299,16 +307,9 @@ class Model:
 
     @cached_property
     def _read(self) -> Callable[[str], Query]:
-        read_text = self._reader.read
-        if self.tagger:
-            from amr_cli.query.tagging import TaggedReader
-
-            alone = bool(self.stored.tagger)
-            read_text = TaggedReader(self._reader, self.manifest, self.tagger, alone).read
-
         @lru_cache(MAX_QUERIES)
         def read(text: str) -> Query:
-            query = read_text(text)
+            query = self._reader.read(text)
             for note in query.notes:
                 log.warning("%s", note)
             return query

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from amr_cli.encoders.recording import EMBEDDINGS, Recording
+from amr_cli.query.inputs import tagger_log_odds
 from amr_cli.query.query import Query
 from amr_cli.search.collection import Collection
-from amr_cli.search.evidence import tagger_log_odds
 from amr_cli.search.find import SearchSettings, find_moments
 from amr_cli.search.moment import Moment
 from amr_cli.search.results import Results
@@ -38,7 +38,7 @@ def _shortlist(recording: Recording, sounds: Sequence[Query]) -> Iterator[Query]
     chunks = np.split(embeddings, range(CHUNK_FRAMES, len(embeddings), CHUNK_FRAMES))
     peaks = np.max([(chunk @ vectors[:, :-1].T).max(0) for chunk in chunks], axis=0)
     for sound, peak in zip(sounds, peaks + vectors[:, -1], strict=True):
-        if sound.blends and (blend := sound.blends[0]):
+        if blend := sound.phrases[0].blend:
             peak = blend.mixed(peak, tagger_log_odds(recording, blend).values.max())
         if peak >= SHORTLIST_LOG_ODDS:
             yield sound

@@ -16,7 +16,7 @@ from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.model.scorer import Scorer
 from amr_cli.query.examples import Example, ExampleFitter
 from amr_cli.query.query import Query
-from amr_cli.search.evidence import align
+from amr_cli.search.evidence import query_inputs
 from amr_cli.search.marks import (
     Mark,
     changed_since_marked,
@@ -41,6 +41,7 @@ Encode = Callable[[Path, float, float | None], Recording]
 EMPTY_EXAMPLE_DBFS = -85
 AUDIBLE_RANGE_DB = 25
 STANDS_OUT_DB = 10
+FALSE_ALARM_NATS = 3
 LONGEST_OVERRUN = 0.5
 
 
@@ -153,9 +154,12 @@ class ExampleReader:
     def _example(self, excerpt: Excerpt, query: Query) -> Example:
         recording, scorer = excerpt.recording, self.scorer
         sound, span = _sound(recording), (recording.timeline.start, recording.timeline.end)
+        log_odds = query_inputs(recording, query, scorer).alignment.part(*span).values
+        if not (excerpt.right or query.by_example):
+            # A false alarm comes from its best frames, which need not be its loudest.
+            sound = log_odds >= log_odds.max() - FALSE_ALARM_NATS
         embedding = scorer.embedded(recording)[EMBEDDINGS][sound].mean(0)
-        log_odds = align(recording, query, scorer).part(*span).values[sound, 0].mean()
-        return Example(embedding, float(log_odds), excerpt.right)
+        return Example(embedding, float(log_odds[sound].mean()), excerpt.right)
 
 
 def _sound(recording: Recording) -> Bools:

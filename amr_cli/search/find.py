@@ -1,6 +1,7 @@
 """`find_moments`: one query on one recording. Every kind of search comes through here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from amr_cli.model.calibration import Calibration
 from amr_cli.model.manifest import DecodingSettings
 from amr_cli.model.scorer import Scorer
 from amr_cli.query.query import Query
+from amr_cli.search.consistency import contradicts
 from amr_cli.search.decoders import decode
 from amr_cli.search.evidence import Evidence, score
 from amr_cli.search.moment import STANDARD_COUNT, Moment, confident
 from amr_cli.support.arrays import Floats, logit, span_means
+from amr_cli.support.timeline import Span
 
 CANDIDATES_PER_EXPECTED_MOMENT = 6
 
@@ -31,8 +34,21 @@ class SearchSettings:
         """No span is confident enough unless the alignment of one of its frames reaches this."""
         return self.calibration.floor(self.min_confidence, bool(query.rule))
 
-    def evidence(self, recording: Recording, query: Query) -> Evidence:
-        return score(recording, query, self.scorer, self.floor(query))
+    def evidence(self, recording: Recording, query: Query, everywhere: bool = False) -> Evidence:
+        """The network runs `everywhere`, or only where a confident span could lie."""
+
+        def forbidden() -> list[Span]:
+            rows = query.rule.ruled_out() if query.rule else []
+            return [span for row in rows for span in self.found_alone(recording, query, row)]
+
+        floor = None if everywhere else self.floor(query)
+        return score(recording, query, self.scorer, floor, forbidden)
+
+    def found_alone(self, recording: Recording, query: Query, row: int) -> list[Span]:
+        """What a search for one of a sentence's phrases returns."""
+        least = self.min_confidence or self.calibration.min_confidence
+        settings = replace(self, min_confidence=least, top_k=None)
+        return [(m.start, m.end) for m in find_moments(recording, query.part(row), settings)]
 
 
 def find_moments(
@@ -46,13 +62,18 @@ def find_moments(
     if floor is not None and evidence.alignment.max() < floor:
         return []
     ranked = decode(evidence, settings.decoding, _candidate_count(evidence, settings))
-    confidences = settings.calibration.confidence(cues(evidence, ranked)).round(4).tolist()
     spans = evidence.timeline.to_seconds(ranked.spans)
-    rows = list(zip(spans, ranked.scores.tolist(), confidences, strict=True))
+    confidences = settings.calibration.confidence(cues(evidence, ranked))
+    found = cache(partial(settings.found_alone, recording, query))
+    for number in np.flatnonzero(confidences >= settings.min_confidence):
+        if not query.answerable or contradicts(spans[number], query.rule or 0, found):
+            confidences[number] = settings.calibration.doubted(confidences[number])
+    rows = list(zip(spans, ranked.scores.tolist(), confidences.round(4).tolist(), strict=True))
     # A last frame of a few samples is no moment, unless it is all that there is.
     rows = [row for row, (start, end) in zip(rows, spans, strict=True) if start < end] or rows
+    heard_as = query.heard_as
     moments = (
-        Moment(recording.name, query.name, rank, *span, float(f"{value:.4g}"), confidence)
+        Moment(recording.name, query.name, rank, *span, float(f"{value:.4g}"), confidence, heard_as)
         for rank, (span, value, confidence) in enumerate(rows, start=1)
     )
     return confident(moments, settings.min_confidence)

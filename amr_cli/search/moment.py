@@ -23,6 +23,8 @@ class Moment:
     """What the decoder ranked by."""
     confidence: float
     """The chance that this span has an IoU of 0.5 or more with a real occurrence."""
+    heard_as: str = ""
+    """The query as the model understood it, in the names of its sounds."""
 
 
 def confident(moments: Iterable[Moment], min_confidence: float) -> list[Moment]:

@@ -14,16 +14,19 @@ from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.mixing.bank import pick
 from amr_cli.datasets.sources import Source, by_recording
 from amr_cli.datasets.vocabulary import Vocabulary
-from amr_cli.query.grammar import Sentence
-from amr_cli.query.rules import SCENE_CHANGE, Rule
+from amr_cli.encoders.recording import Recording
+from amr_cli.query.query import Query
 from amr_cli.support.arrays import Bools, Floats, Ints, pad_batch
 from amr_cli.support.tables import tidy
 from amr_cli.support.timeline import Timeline
-from amr_cli.training.recipe import Optimisation
+from amr_cli.training.recipe import Optimisation, Pretraining
 from amr_cli.training.teacher import Teacher
 
 UNKNOWN = 0.5
 """Between false and true, so that the minimum of two truths is the truth of both at once."""
+
+Read = Callable[[str, bool, Generator], Query]
+"""From a text, and whether it was written as a sentence, to a query."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,8 @@ class Batch:
     sounds: list[tuple[str, ...]]  # C
     truth: Floats  # (B, L, C): 0, 1 or UNKNOWN
     names: list[str]
-    timelines: Sequence[Timeline]  # B
-    rules: dict[int, tuple[Rule, Floats]]  # By query: with its phrases' sums, (P, text_width)
+    crops: Sequence[Recording]  # B
+    queries: list[Query]  # Q, if the network reads sentences. Their `vectors` are sums of tokens.
     tags: list[Floats]  # With a teacher, B of (seconds, sounds)
     unlabelled: list[tuple[Floats, Floats]]  # Further crops, and their tags
 
@@ -49,6 +52,7 @@ class Batch:
 class Caption(NamedTuple):
     tokens: Floats  # (T, text_width)
     sounds: tuple[str, ...]
+    text: str
 
 
 def sounds_of(annotation: Annotation) -> tuple[str, ...]:
@@ -71,11 +75,11 @@ class Batches:
         extra_captions: int,
         frame_rate: int,
         seed: int,
-        parse: Callable[[str], Sentence],
+        read: Read | None = None,
         teacher: Teacher | None = None,
         unlabelled_crops: int = 0,
     ) -> None:
-        self._parse, self._frame_rate = parse, frame_rate
+        self._read, self._frame_rate = read, frame_rate
         self._teacher, self._unlabelled_crops = teacher, unlabelled_crops
         self._source, self._vocabulary = source, vocabulary
         self.schedule, self.seed = schedule, seed
@@ -98,7 +102,8 @@ class Batches:
         size, seed = self.schedule.batch_size, self.seed
         rng = np.random.default_rng([seed, 1, number])
         recordings = [self._piece(index) for index in range(number * size, (number + 1) * size)]
-        crops, timelines = zip(*(self._crop(asked, rng) for asked in recordings), strict=True)
+        crops = [self._crop(asked, rng) for asked in recordings]
+        timelines = [crop.timeline for crop in crops]
         chosen = [
             (owner, asked[index], self._caption(asked[index], rng))
             for owner, asked in enumerate(recordings)
@@ -111,17 +116,14 @@ class Batches:
             [caption.sounds for caption in captions],
             [asked[0].vid for asked in recordings],
         )
-        rules = {
-            n: self._rule(item.query) for n, (_, item, _) in enumerate(chosen) if item.sentence
-        }
         tags, unlabelled = [], []
-        if teacher := self._teacher:
+        if (teacher := self._teacher) and isinstance(self.schedule, Pretraining):
             tags = list(map(teacher.logits, map(teacher.path_of, names), timelines))
             seconds = math.ceil(self.schedule.crop_frames / self._frame_rate)
             count = self._unlabelled_crops if teacher.unlabelled else 0
             unlabelled = [teacher.draw(seconds, rng) for _ in range(count)]
         return Batch(
-            *pad_batch(crops),
+            *pad_batch([crop.frames for crop in crops]),
             *pad_batch([caption.tokens for *_, caption in chosen]),
             owners=np.array([owner for owner, *_ in chosen]),
             references=[timelines[owner].to_frames(item.spans or ()) for owner, item, _ in chosen],
@@ -129,23 +131,19 @@ class Batches:
             sounds=sounds,
             truth=self._truth(recordings, timelines, sounds),
             names=names,
-            timelines=timelines,
-            rules={number: rule for number, rule in rules.items() if rule},
+            crops=crops,
+            queries=[self._read(c.text, item.sentence, rng) for _, item, c in chosen]
+            if self._read
+            else [],
             tags=tags,
             unlabelled=unlabelled,
         )
-
-    def _rule(self, text: str) -> tuple[Rule, Floats] | None:
-        """A sentence as a search would read it."""
-        sentence = self._parse(text)
-        phrases = [self._source.encode_text(p).sum(0) for p in (*sentence.phrases, SCENE_CHANGE)]
-        return (sentence.rule, np.stack(phrases)) if sentence.rule else None
 
     def _piece(self, index: int) -> list[Annotation]:
         epoch, place = divmod(index, len(self._pieces))
         return self._pieces[int(_order(self.seed, epoch, len(self._pieces))[place])]
 
-    def _crop(self, asked: Sequence[Annotation], rng: Generator) -> tuple[Floats, Timeline]:
+    def _crop(self, asked: Sequence[Annotation], rng: Generator) -> Recording:
         recording = self._source.recording(asked[0])
         whole, size = recording.timeline, self.schedule.crop_frames
         first = int(rng.integers(max(whole.length - size, 0) + 1))
@@ -156,14 +154,17 @@ class Batches:
         first = max(min(first, whole.length - size), 0)
         # A teacher's scores come by the second.
         crop = whole.crop(first - first % self._frame_rate if self._teacher else first, size)
-        return recording.frames[crop.first - whole.first :][: crop.length], crop
+        if self._teacher:
+            scores = self._teacher.scores[self._teacher.path_of(asked[0].vid)]
+            recording = recording.with_streams(scores.streams)
+        return recording.part(crop.start, crop.end)
 
     def _caption(self, annotation: Annotation, rng: Generator) -> Caption:
         """A query for one known sound is worded afresh each time."""
         sounds = annotation.sounds
         if len(sounds) == 1 and sounds[0] in self._wordings and not annotation.sentence:
             return self._worded(sounds[0], rng)
-        return Caption(self._source.tokens(annotation), sounds_of(annotation))
+        return Caption(self._source.tokens(annotation), sounds_of(annotation), annotation.query)
 
     def _other_captions(self, rng: Generator) -> list[Caption]:
         names = list(self._wordings)
@@ -171,7 +172,8 @@ class Batches:
         return [self._worded(names[index], rng) for index in drawn]
 
     def _worded(self, sound: str, rng: Generator) -> Caption:
-        return Caption(self._source.encode_text(pick(self._wordings[sound], rng)), (sound,))
+        text = pick(self._wordings[sound], rng)
+        return Caption(self._source.encode_text(text), (sound,), text)
 
     def _truth(
         self,

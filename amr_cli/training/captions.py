@@ -10,7 +10,7 @@ from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
 from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.model.stored import StoredModel
-from amr_cli.query.reader import SentenceParser
+from amr_cli.query.meaning import Interpreter
 from amr_cli.support.arrays import Floats, unit_rows
 from amr_cli.support.tables import tidy
 
@@ -31,7 +31,7 @@ def name_captions(
     it shares with the captions that are worded like it.
     """
     captions = sorted({item.query for item in annotations if not item.sounds}, key=tidy)
-    parser = SentenceParser(init.manifest, KnownSounds.read(init.folder), encode)
+    parser = Interpreter(init.manifest, KnownSounds.read(init.folder), encode)
     new_sounds, sounds, changes = _NewSounds(), dict(vocabulary.sounds), {}
     for caption in captions:
         sentence = parser.parse(caption)

@@ -6,14 +6,18 @@ from torch.nn import functional
 
 from amr_cli.crf.batched import BatchPotentials
 from amr_cli.crf.losses import BatchPosterior
+from amr_cli.encoders.recording import Stream
 from amr_cli.network.alignment import log_odds
 from amr_cli.network.detr_losses import detr_loss
 from amr_cli.network.network import Network
-from amr_cli.query.rules import combine
+from amr_cli.query.inputs import QueryInputs
 from amr_cli.support.arrays import Bools, Floats, Ints
 from amr_cli.training.batches import UNKNOWN, Batch
 from amr_cli.training.recipe import LossSettings
 from amr_cli.training.rehearsal import Rehearsal
+
+ALIGNMENT_ALONE = 0.1
+"""The share of plain queries that are trained without their surroundings."""
 
 
 class AlignmentObjective(nn.Module):
@@ -82,18 +86,23 @@ class Objective(AlignmentObjective):
     def _alignment(
         self, embeddings: Tensor, tokens: Tensor, token_mask: Tensor, batch: Batch
     ) -> Tensor:
-        """(Q, L, alignment_inputs). A sentence's comes from its rule, which passes no gradient."""
-        inputs = self.network.settings.alignment_inputs
+        """(Q, L, alignment_inputs). Only a plain phrase's own log-odds pass a gradient."""
+        settings = self.network.settings
         plain = log_odds(embeddings, self._blurred(self.network.vectors(tokens, token_mask)))
-        alignment = functional.pad(plain.amin(-1, keepdim=True), (0, inputs - 1))
-        for number, (rule, phrases) in batch.rules.items():
-            timeline = batch.timelines[batch.owners[number]]
-            length = timeline.length
-            vectors = self._blurred(self.network.alignment.vectors(*self._tensors(phrases)))
-            tracks = log_odds(embeddings[number, :length], vectors).detach().cpu().numpy().T
-            (alignment[number, :length],) = self._tensors(
-                combine(rule, tracks, None, inputs, timeline.frame_rate)
-            )
+        alignment = functional.pad(plain.amin(-1, keepdim=True), (0, settings.alignment_inputs - 1))
+        for number, query in enumerate(batch.queries):
+            crop, own = batch.crops[batch.owners[number]], plain[number]
+            if query.rule:
+                vectors = self.network.alignment.vectors(*self._tensors(query.vectors))
+                own = log_odds(embeddings[number], self._blurred(vectors))
+            timeline = crop.timeline
+            tracks = own[: timeline.length].detach().cpu().numpy()
+            stream = Stream(tracks, timeline.frame_rate, timeline.first)
+            (inputs,) = self._tensors(QueryInputs(stream, query, crop, settings).for_memory)
+            first = 0 if query.rule or query.phrases[0].blend else 1
+            # The graph of the whole network, which other languages call, has the alignment alone.
+            if not first or torch.rand(()) >= ALIGNMENT_ALONE:
+                alignment[number, : timeline.length, first:] = inputs[:, first:]
         return alignment
 
     def _blurred(self, vectors: Tensor) -> Tensor:

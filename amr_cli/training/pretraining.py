@@ -56,7 +56,10 @@ class PretrainingObjective(AlignmentObjective):
 
     def _imitation(self, embeddings: Tensor, batch: Batch, share: Tensor | None) -> Tensor:
         """A sigmoid loss on the teacher's softened logits, for labelled crops and unlabelled."""
-        temperature, frame_rate = self._teaching.temperature, round(batch.timelines[0].frame_rate)
+        temperature, frame_rate = (
+            self._teaching.temperature,
+            round(batch.crops[0].timeline.frame_rate),
+        )
         groups = [(embeddings, batch.tags, share)]
         if batch.unlabelled:
             crops, tags = zip(*batch.unlabelled, strict=True)

@@ -28,7 +28,7 @@ from amr_cli.support.settings import Settings, explain
 
 Table = dict[str, Any]
 Part = Literal["alignment", "alignment.frames", "alignment.captions", "memory", "segmental", "detr"]
-NEED_A_LEXICON = ("clauses", "sentences", "gains")
+NEED_A_LEXICON = ("clauses", "sentences", "gains", "surroundings")
 
 
 class LossSettings(Settings):
@@ -88,7 +88,7 @@ class Schedule(Optimisation):
 
 
 class TeacherSettings(Settings):
-    """They apply with --teacher, in pretraining."""
+    """They apply with --teacher."""
 
     vocabulary: tuple[Path, ...] = ()
     """Files that add sounds, and their `tags`, to the recipe's."""
@@ -107,6 +107,8 @@ class TeacherSettings(Settings):
     """In a sound that has labels too, of what was learnt from the teacher."""
     search_share: float = Field(0.6, ge=0, le=1)
     """Of the tagger itself, in a search with --tagger."""
+    blended: float = Field(0.3, ge=0, le=1)
+    """The share of the second stage's queries that have the tagger blended in."""
     broader: float = Field(0.0, ge=0, le=1)
     """In each sound's final vector, of its broader terms'."""
     prior: float = Field(0.5, ge=0, le=1)
@@ -246,6 +248,8 @@ def _merged(base: Table, changes: Table) -> Table:
         merged |= dict.fromkeys(NEED_A_LEXICON, False)
     if changes.get("clauses") or changes.get("sentences"):  # Either replaces the other.
         merged |= {"clauses": False, "sentences": False}
+    if changes.get("clauses") or changes.get("sentences") is False:
+        merged["surroundings"] = False
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = _merged(base[key], value) if both_tables else value

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 
 import torch
 from accelerate import Accelerator
@@ -13,7 +14,8 @@ from amr_cli.model.calibration import Calibration
 from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.model.manifest import Manifest, Tagging
 from amr_cli.model.stored import StoredModel
-from amr_cli.query.reader import SentenceParser
+from amr_cli.network.lexicon import Lexicon
+from amr_cli.query.meaning import Interpreter
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import digest
 from amr_cli.training.batches import Batches
@@ -21,6 +23,7 @@ from amr_cli.training.data import TrainingData
 from amr_cli.training.distillation import absorb
 from amr_cli.training.objective import Objective
 from amr_cli.training.pretraining import PretrainingObjective
+from amr_cli.training.queries import TrainingReader
 from amr_cli.training.recipe import Recipe
 from amr_cli.training.rehearsal import Rehearsal
 from amr_cli.training.run_folder import RunFolder
@@ -60,21 +63,24 @@ def run_training(
         known_sounds(manifest.rows, data, inherited) if manifest.rows and data.encoders else None
     )
     schedule, loss = recipe.schedule, recipe.loss
-    parse = cache(SentenceParser(manifest, known, data.source.encode_text).parse)
     batches_of = partial(
         Batches,
         source=data.source,
         vocabulary=data.vocabulary,
         frame_rate=manifest.frame_rate,
         seed=recipe.seed,
-        parse=parse,
     )
 
     natural = [item for item in data.train if not item.packed] or data.train
-    batches = batches_of(
-        natural, schedule=schedule, extra_captions=loss.captions if loss.alignment else 0
+    long_crops = partial(
+        batches_of,
+        natural,
+        schedule=schedule,
+        extra_captions=loss.captions if loss.alignment else 0,
     )
-    network = starting_network(manifest, data, batches, init, schedule.fresh)
+    network = starting_network(manifest, data, long_crops(), init, schedule.fresh)
+    if known and isinstance(lexicon := network.alignment.captions, Lexicon):
+        known = replace(known, lexicon=lexicon.ranking().numpy())
     rehearsal = None
     if init and inherited and loss.rehearsal:
         rehearsal = Rehearsal(inherited, init.manifest.sounds, network.alignment)
@@ -110,6 +116,11 @@ def run_training(
                 network.alignment, objective.tag_vectors(), manifest, data, recipe.teacher
             )
     freeze(network, schedule.frozen)
+    batches = long_crops()
+    if manifest.network.sentences:
+        interpreter = Interpreter(manifest, known, data.source.encode_text)
+        reader = TrainingReader(interpreter, data.teacher, recipe.teacher.blended)
+        batches = long_crops(read=reader, teacher=data.teacher)
     validator = Validator(manifest, known, data, schedule)
     selector = ModelSelector(validator, batches, folder, recipe.keeps_frame_tower)
     trainer = Trainer(Objective(network, loss, rehearsal), batches, folder, accelerator)

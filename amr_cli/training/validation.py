@@ -1,7 +1,7 @@
 """Scoring a network on held-out recordings, and calibrating its confidence on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from amr_cli.model.manifest import Manifest
 from amr_cli.model.scorer import Scorer
 from amr_cli.model.torch_scorer import TorchScorer
 from amr_cli.network.network import Network
+from amr_cli.query.meaning import Interpreter
 from amr_cli.query.reader import QueryReader
-from amr_cli.query.tagging import TaggedReader
+from amr_cli.query.tagging import Blender
 from amr_cli.search.examples import ExampleReader
 from amr_cli.training.calibration import calibrate
 from amr_cli.training.data import TrainingData
@@ -34,11 +35,12 @@ class Validator:
         """The figures, and the manifest with its calibrations."""
         manifest, data = self.manifest, self.data
         scorer = TorchScorer(network.eval(), manifest)
-        reader = QueryReader(manifest, self.known, data.source.encode_text, scorer.vectors)
+        interpreter = Interpreter(manifest, self.known, data.source.encode_text)
+        reader = QueryReader(interpreter, scorer.vectors)
         figures, calibration = self._score(scorer, by_text(reader.read) if data.encoders else None)
         tagging = manifest.tagging
         if data.teacher:
-            tagged = TaggedReader(reader, manifest, data.teacher.searching)
+            tagged = replace(reader, blend=Blender(interpreter, data.teacher.searching))
             figures["with_tagger"], blended = self._score(scorer, by_text(tagged.read))
             tagging = tagging.model_copy(update={"calibration": blended})
         changes: dict[str, object] = {"calibration": calibration, "tagging": tagging}

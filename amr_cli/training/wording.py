@@ -11,31 +11,29 @@ from amr_cli.network.lexicon import Lexicon
 from amr_cli.support.arrays import unit_rows
 from amr_cli.training.data import TrainingData
 
-CAPTIONS_A_SOUND = 24
-
 
 def known_sounds(
     rows: Sequence[str], data: TrainingData, inherited: KnownSounds | None
 ) -> KnownSounds:
-    """A sample of each sound's wordings, after any that came with another model."""
+    """Each sound's wordings, after any that came with another model."""
     own = {name: (name, *data.wordings.own_captions(name)) for name in data.taught}
-    # Spread over the list, whose later captions are worded more freely.
-    worded = [
-        (rows.index(name), texts[index])
-        for name, texts in own.items()
-        for index in np.unique(np.linspace(0, len(texts) - 1, CAPTIONS_A_SOUND).astype(int))
-    ]
+    worded = [(rows.index(name), text) for name, texts in own.items() for text in texts]
     captions = unit_rows(data.sentences([text for _, text in worded]))
     owners = np.array([owner for owner, _ in worded])
     words = frozenset(word for texts in own.values() for word in words_of(" ".join(texts)))
+    listed = {name: sound for name, sound in data.wordings.sounds.items() if name in own}
+    others = {term: rows.index(name) for name, sound in listed.items() for term in sound.others}
     if inherited is None:
-        return KnownSounds(captions, owners, np.empty((0, 0)), words)
+        return KnownSounds(captions, owners, np.empty((0, 0)), words, others)
+    # A source that the user teaches is no longer unknown.
+    taught = {found[0] for _, text in worded if (found := inherited.other_source(text))}
     return KnownSounds(
         np.vstack([inherited.captions, captions]),
         np.append(inherited.owners, owners),
         inherited.embeddings,
         # A few new words are no list to check spelling by.
         inherited.words and inherited.words | words,
+        {term: row for term, row in inherited.others.items() if term not in taught} | others,
     )
 
 

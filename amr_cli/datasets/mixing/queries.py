@@ -57,7 +57,7 @@ def questions(
         edges = {edge for scene in contents.scenes for edge in scene} - {0, contents.duration}
         cuts = merge((edge - CUT_SECONDS, edge + CUT_SECONDS) for edge in edges)
         yield from [Question((SCENE_CHANGE,), cuts)] if cuts else []
-        yield from sentences({name: answer(name) for name in tracks}, contents.scenes, absent, rng)
+        yield from sentences({name: answer(name) for name in tracks}, contents, absent, rng)
     elif absent and tracks and rng.random() < 0.2:
         yield Question((pick(list(tracks), rng), absent[-1]), [])
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from amr_cli.datasets.mixing.bank import pick
+from amr_cli.datasets.mixing.mixer import Contents
 from amr_cli.support.timeline import Span, merge
 
 Tracks = Sequence[list[Span]]
@@ -16,6 +17,8 @@ LONGEST_GAP = 5.0
 SHORTEST_SPAN = 0.6
 WHOLE_SCENE_SHARE = 0.45
 SENTENCES_A_MINUTE = 16
+BACKGROUND_PROMINENCE = 0.25
+"""People seldom mention what goes on before and after the scene that they describe."""
 
 
 class Question(NamedTuple):
@@ -67,19 +70,22 @@ FORMS: list[tuple[Meaning, str]] = [
     (lambda t, scene: in_turn([t[0], together(t[1:], scene)], scene), "{}, then {} and {}"),
     (lambda t, scene: together([t[0], overlap(t[1:], scene)], scene), "{} and {} while {}"),
     (either, "{} or {}"),
-    (absence, "{} without {}"),
+    *[(absence, "{} without {}")] * 2,
     (absence, "no {}"),
 ]
 
 
 def sentences(
-    tracks: dict[str, list[Span]], scenes: Sequence[Span], absent: Sequence[str], rng: Generator
+    tracks: dict[str, list[Span]], contents: Contents, absent: Sequence[str], rng: Generator
 ) -> Iterator[Question]:
-    """Most describe a scene. Others have a sound from another scene, or one that is absent."""
-    for _ in range(max(round(SENTENCES_A_MINUTE * scenes[-1][1] / 60), 1)):
+    """Most describe a scene. The others are near misses: in the wrong order, or with a sound
+    from another scene, or with one that is absent."""
+    for _ in range(max(round(SENTENCES_A_MINUTE * contents.duration / 60), 1)):
+        if not contents.scenes:
+            return
         meaning, template = pick(FORMS, rng)
-        scene, count = pick(scenes, rng), template.count("{}")
-        heard = _by_prominence(tracks, scene, rng)
+        scene, count = pick(contents.scenes, rng), template.count("{}")
+        heard = _by_prominence(tracks, scene, contents.backgrounds, rng)
         if len(heard) < count:
             continue
         sounds = sorted(heard[:count], key=lambda name: overlap([tracks[name]], scene)[0])
@@ -87,26 +93,30 @@ def sentences(
             sounds.reverse()
         elif chance < 0.3:
             sounds[rng.integers(count)] = pick([*absent, *tracks], rng)
-        if len(set(sounds)) == count:
+        if len(set(sounds)) == count and not (count > 1 and contents.backgrounds >= set(sounds)):
             asked = [tracks.get(name, []) for name in sounds]
-            yield Question(tuple(sounds), _answer(meaning, asked, scenes), template)
+            yield Question(tuple(sounds), _answer(meaning, asked, contents), template)
 
 
-def _by_prominence(tracks: dict[str, list[Span]], scene: Span, rng: Generator) -> list[str]:
+def _by_prominence(
+    tracks: dict[str, list[Span]], scene: Span, backgrounds: frozenset[str], rng: Generator
+) -> list[str]:
     """The scene's sounds, drawn by how long each is heard, as people would mention them."""
-    seconds = {name: sum(b - a for a, b in overlap([t], scene)) for name, t in tracks.items()}
-    heard = [name for name, length in seconds.items() if length]
-    return sorted(heard, key=lambda name: rng.exponential() / seconds[name])
+    weights = {
+        name: sum(end - start for start, end in overlap([track], scene))
+        * (BACKGROUND_PROMINENCE if name in backgrounds else 1)
+        for name, track in tracks.items()
+    }
+    heard = [name for name, weight in weights.items() if weight]
+    return sorted(heard, key=lambda name: rng.exponential() / weights[name])
 
 
-def _answer(meaning: Meaning, tracks: Tracks, scenes: Sequence[Span]) -> list[Span]:
-    if meaning in (either, absence):
-        scenes = [(scenes[0][0], scenes[-1][1])]
-    spans = []
-    for start, end in scenes:
-        found = meaning([overlap([track], (start, end)) for track in tracks], (start, end))
+def _answer(meaning: Meaning, tracks: Tracks, contents: Contents) -> list[Span]:
+    whole, spans = (0.0, contents.duration), []
+    for scene in [whole] if meaning in (either, absence) else contents.scenes:
+        found = meaning([overlap([track], scene) for track in tracks], scene)
         found = [(first, last) for first, last in found if last - first >= SHORTEST_SPAN]
         # People who describe most of a scene mean all of it.
-        fills = found and found[-1][1] - found[0][0] >= WHOLE_SCENE_SHARE * (end - start)
-        spans += [(start, end)] if fills and len(scenes) > 1 else found
+        fills = found and found[-1][1] - found[0][0] >= WHOLE_SCENE_SHARE * (scene[1] - scene[0])
+        spans += [scene] if fills and scene != whole else found
     return spans
