@@ -17,9 +17,20 @@ if TYPE_CHECKING:
     from amr_cli.query.query import Query
     from amr_cli.search.api import Model
     from amr_cli.search.moment import Moment
+    from amr_cli.search.wall_clock import WallClock
     from amr_cli.support.errors import AmrError
 
-__all__ = ["AmrError", "Index", "Listener", "LiveMoment", "Model", "Moment", "Query", "Recording"]
+__all__ = [
+    "AmrError",
+    "Index",
+    "Listener",
+    "LiveMoment",
+    "Model",
+    "Moment",
+    "Query",
+    "Recording",
+    "WallClock",
+]
 _MODULES = {"Index": "index.index", "Listener": "live.listener", "LiveMoment": "live.tracker"}
 __version__ = "0.1.0"
 

@@ -9,10 +9,21 @@ CANCELLED_SHARE = 0.05
 SHORTEST_BLOCK = 1000
 
 
+def to_mono(block: Floats) -> Floats:
+    """(samples, channels) -> (samples,)"""
+    return loudest(block) if cancels(block) else mean(block)
+
+
 def mean(block: Floats) -> Floats:
     # A product, because NumPy is slow at reducing along a short axis.
     mixed: Floats = block @ np.full(block.shape[1], 1 / block.shape[1], dtype=np.float32)
     return mixed
+
+
+def loudest(block: Floats) -> Floats:
+    """The first channel that is within 6 dB of the loudest, so that the choice does not flicker."""
+    powers = block.var(0)
+    return block[:, np.argmax(powers >= powers.max() / 4)]
 
 
 def cancels(block: Floats) -> bool:

@@ -10,7 +10,8 @@ from itertools import islice
 
 import av
 
-from amr_cli.support.timeline import clock
+from amr_cli.support.errors import counted
+from amr_cli.support.timeline import Breaks, clock
 
 TOLERANCE = 0.15
 """Seconds by which the stamps of an unharmed file may be off, by codec delay and rounding."""
@@ -66,15 +67,22 @@ class Clock:
             yield frame
 
     @property
+    def breaks(self) -> Breaks:
+        """A jump back says nothing of the time that has passed, so only those ahead are listed."""
+        dropouts = tuple((at, round(at + seconds, 3)) for at, seconds in self._gaps.faults)
+        return Breaks(dropouts, tuple(jump for jump in self._jumps.faults if jump[1] > 0))
+
+    @property
     def warnings(self) -> Iterator[str]:
         if gaps := self._gaps:
             yield f"{gaps.total:.1f} s are missing or damaged {gaps}, and count as silence"
         if (overlaps := self._overlaps).total > LONGEST_OVERLAP:
             yield f"{overlaps.total:.1f} s overlap other sound {overlaps}, and were not heard"
         if jumps := self._jumps:
-            way = "ahead" if jumps.first_size > 0 else "back"
+            size = jumps.faults[0][1]
+            way = "ahead" if size > 0 else "back"
             yield (
-                f"its clock jumps {way} by {clock(abs(jumps.first_size))} {jumps}; later times "
+                f"its clock jumps {way} by {clock(abs(size))} {jumps}; later times "
                 "run on without the jump, so a player may show others"
             )
 
@@ -88,22 +96,21 @@ class _Tally:
     """Faults of one kind, which get one warning however many they are."""
 
     def __init__(self) -> None:
-        self.count, self.total, self.first_at, self.first_size = 0, 0.0, 0.0, 0.0
+        self.faults: list[tuple[float, float]] = []
+        """The position and the seconds of each."""
+        self.total = 0.0
 
     def add(self, position: float, seconds: float) -> None:
-        if not self.count:
-            self.first_at, self.first_size = position, seconds
-        self.count += 1
+        self.faults.append((round(position, 3), round(seconds, 3)))
         self.total += seconds
 
     def __bool__(self) -> bool:
-        return self.count > 0
+        return bool(self.faults)
 
     def __str__(self) -> str:
-        others = {1: "", 2: " and in 1 later place"}.get(
-            self.count, f" and in {self.count - 1} later places"
-        )
-        return f"at {clock(self.first_at)}{others}"
+        later = len(self.faults) - 1
+        others = f" and in {counted(later, 'later place')}" * bool(later)
+        return f"at {clock(self.faults[0][0])}{others}"
 
 
 def _comes_back(frames: Iterable[Stamped], expected: float) -> bool:

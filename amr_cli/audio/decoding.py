@@ -29,6 +29,7 @@ FLAC_HEADER = b"fLaC\0\0\0\x22"
 MOST_FAILED_READS = 20_000  # Each skips up to 64 kB.
 LONGEST_PACKET = 1.0
 DAMAGED = "parts are damaged, and count as silence"
+WRAP_RAW_PCM = "ffmpeg -f s16le -ar 16000 -ac 1 -i - -f wav -"
 LOST_TIME = "the length of a damaged part cannot be known, so times after {} may be early"
 
 
@@ -43,7 +44,9 @@ class Decoder:
         self._links = open_links(source, self.warn)
         container = next(self._links)
         if container is None:
-            raise BadAudio(f"{name}: not an audio file, or its header is damaged")
+            may_be_raw = not isinstance(source, Path) or source.suffix.lower() in (".raw", ".pcm")
+            raw = f"; if it is raw PCM, wrap it: {WRAP_RAW_PCM}" * may_be_raw
+            raise BadAudio(f"{name}: not an audio file, or its header is damaged{raw}")
         self._container, self._stream = container, self._choose(container)
 
     def close(self) -> None:

@@ -3,6 +3,7 @@
 import logging
 import os
 import stat
+import zlib
 from collections import Counter, deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -46,6 +47,11 @@ class Listing:
             self.files = [path for path in self.files if path not in clips]
             skipped = counted(len(clips), "clip")
             log.info("skipped %s that amr cut; to search clips, give only clips", skipped)
+
+    def share(self, number: int, shares: int) -> list[Path]:
+        """By a hash of the path, so that jobs agree even if files arrive between their starts."""
+        hashes = {path: zlib.crc32(os.fsencode(os.path.realpath(path))) for path in self.files}
+        return [path for path in self.files if hashes[path] % shares == number - 1]
 
     def close(self, failed: Iterable[str] = ()) -> None:
         """Say how much was passed over. `failed` names the files that gave no audio."""

@@ -34,6 +34,15 @@ def expected_seconds(source: Source, start: float, end: float | None) -> float |
         return seconds
 
 
+def longest_seconds(source: Source) -> float:
+    """How long it can be. Only plain samples and FLAC say so for sure."""
+    if isinstance(source, Path) and source.is_file():
+        with suppress(OSError), open_file(source, warn=lambda _: None) as container:
+            if container and container.duration and container.format.name in {"wav", "flac"}:
+                return float(container.duration / av.time_base) + 1
+    return MAX_HOURS * 3600
+
+
 def require_within_limit(name: str, seconds: float) -> None:
     if seconds > MAX_HOURS * 3600:
         raise BadAudio(

@@ -10,7 +10,7 @@ import av
 from av.container import InputContainer
 
 from amr_cli.audio.callbacks import Callbacks
-from amr_cli.audio.ogg_links import PAGE, ogg_links
+from amr_cli.audio.links import PAGE, WAV_HEADER, ogg_links, wav_links
 from amr_cli.audio.pipes import Pipe, Source, file_chunks
 from amr_cli.audio.wav_header import Warn, WithUnknownLength, with_true_length, wrong_size_at
 
@@ -18,12 +18,12 @@ from amr_cli.audio.wav_header import Warn, WithUnknownLength, with_true_length, 
 def open_links(source: Source, warn: Warn) -> Generator[InputContainer | None, None, None]:
     """Each part that has a header of its own, or None where that is unreadable.
 
-    Only a chained Ogg has more than one.
+    Only a chained Ogg, or a pipe of WAVs, has more than one.
     """
     if isinstance(source, Pipe):
         source = source.as_file or source
     if isinstance(source, Pipe):
-        chunks = with_true_length(source.chunks(), warn)
+        chunks = source.chunks()
     elif source.is_file() and next(file_chunks(source), b"").startswith(PAGE):
         chunks = file_chunks(source)
     else:
@@ -32,8 +32,9 @@ def open_links(source: Source, warn: Warn) -> Generator[InputContainer | None, N
         return
     head = next(chunks)
     chunks = chain([head], chunks)
-    for link in ogg_links(chunks) if head.startswith(PAGE) else [chunks]:
-        with _called_back(_Stream(link)) as container:
+    split = ogg_links if head.startswith(PAGE) else wav_links if WAV_HEADER.match(head) else None
+    for link in split(chunks) if split else [chunks]:
+        with _called_back(_Stream(with_true_length(link, warn))) as container:
             yield container
 
 

@@ -8,13 +8,13 @@ from typing import Self
 import av
 import numpy as np
 
-from amr_cli.audio.channels import cancels, mean
+from amr_cli.audio.channels import cancels, loudest, mean
 from amr_cli.audio.decoding import Decoder
 from amr_cli.audio.length import require_within_limit
 from amr_cli.audio.pipes import STDIN, Source
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import BadAudio
-from amr_cli.support.timeline import clock
+from amr_cli.support.timeline import Breaks, clock
 
 LOUDEST_SAMPLE = 2.0**31  # Past this, a window's energy would overflow float32.
 
@@ -50,6 +50,10 @@ class AudioFile:
         return self._decoder.warnings
 
     @property
+    def breaks(self) -> Breaks:
+        return self._decoder.clock.breaks
+
+    @property
     def seeks(self) -> bool:
         """Whether it can start late without decoding all that comes before."""
         return self._decoder.seeks_exactly()
@@ -79,17 +83,19 @@ class AudioFile:
             if not 1 <= channel <= self.channels:
                 raise BadAudio(f"{self.name}: has no channel {channel}, only 1 to {self.channels}")
             return block[:, min(channel, block.shape[1]) - 1]
-        if not self._cancelled and cancels(block):
+        if not cancels(block):
+            return mean(block)
+        if not self._cancelled:
             self._cancelled = True
             self._decoder.warn(
-                f"its channels cancel each other in their mean, first at {clock(position, 0)}; "
-                "hear one with --channel 1"
+                f"its channels cancel each other, first at {clock(position, 0)}, "
+                "so only one was heard there"
             )
-        return mean(block)
+        return loudest(block)
 
-    def endless_blocks(self, size: int) -> Iterator[Floats]:
-        """As `blocks` at the track's own rate, but of `size` samples and with no limit."""
-        return map(self._finite, _resample(self._frames, self.sample_rate, self._layout, size))
+    def endless_blocks(self, size: int, like: Self) -> Iterator[Floats]:
+        """As `blocks`, with no limit, and of `size` samples at another file's rate and channels."""
+        return map(self._finite, _resample(self._frames, like.sample_rate, like._layout, size))
 
     def blocks(self, rate: int, start: float = 0.0) -> Iterator[Floats]:
         """Blocks of shape (samples, channels), with the channels that the track starts with."""

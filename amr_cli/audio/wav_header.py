@@ -5,6 +5,7 @@ import os
 import re
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -30,7 +31,10 @@ def wrong_size_at(path: Path, warn: Warn) -> int | None:
 
 def with_true_length(chunks: Iterator[bytes], warn: Warn) -> Iterator[bytes]:
     """A stream in which a WAV's samples run on past the size that it claims, if they do."""
-    head = io.BytesIO(next(chunks))
+    opening = next(chunks, b"")
+    while len(opening) < FOLLOWING_BYTES and (more := next(chunks, None)) is not None:
+        opening += more
+    head = io.BytesIO(opening)
     claimed = _claimed_size(head)
     if not claimed or claimed == UNKNOWN_SIZE:
         yield from chain([head.getvalue()], chunks)
@@ -40,7 +44,7 @@ def with_true_length(chunks: Iterator[bytes], warn: Warn) -> Iterator[bytes]:
     head.write(UNKNOWN_SIZE.to_bytes(SIZE_BYTES))
     for chunk in chain([head.getvalue()], chunks):
         if 0 <= left < len(chunk):
-            while len(chunk) <= left + FOLLOWING_BYTES and (more := next(chunks, b"")):
+            while len(chunk) <= left + FOLLOWING_BYTES and (more := next(chunks, None)) is not None:
                 chunk += more
             following = chunk[left + claimed % 2 :][:FOLLOWING_BYTES]
             if not _is_wrong(claimed, claimed, following, warn):
@@ -64,15 +68,14 @@ def wav_chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
 
 
 def metadata_chunks(path: Path) -> dict[bytes, bytes]:
-    """A WAV's GUANO and BWF chunks, by name. Any other file has none."""
-    if not os.path.isfile(path):
-        return {}
-    with path.open("rb") as file:
-        return {
-            name: file.read(min(size, LONGEST_METADATA))
-            for name, size in wav_chunks(file)
-            if name in (b"guan", b"bext")
-        }
+    """A WAV's GUANO, BWF and comment chunks, by name. Any other file has none."""
+    chunks: dict[bytes, bytes] = {}
+    if os.path.isfile(path):
+        with suppress(OSError), path.open("rb") as file:
+            for name, size in wav_chunks(file):
+                if name in (b"guan", b"bext", b"LIST"):
+                    chunks[name] = chunks.get(name, b"") + file.read(min(size, LONGEST_METADATA))
+    return chunks
 
 
 def _claimed_size(file: BinaryIO) -> int | None:

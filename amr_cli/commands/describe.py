@@ -9,6 +9,7 @@ from amr_cli.commands import options
 from amr_cli.commands.reporting import Outputs, choose_format
 from amr_cli.commands.searching import ModelChoice, opened
 from amr_cli.search import description
+from amr_cli.search.wall_clock import WallClock
 
 
 def describe(
@@ -26,6 +27,12 @@ def describe(
     channel: options.Channel = None,
     track: options.Track = None,
     show_clock: options.Clock = False,
+    clock_format: options.ClockFormat = None,
+    timezone: options.Timezone = None,
+    between: options.Between = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    level: options.Level = False,
     count_by: options.CountBy = None,
     form: options.OutputFormat = None,
     as_json: options.AsJsonLines = False,
@@ -41,10 +48,13 @@ def describe(
 ) -> None:
     """List the sounds that are heard, and when. Exits 0 if any, 1 if none, 2 on an error."""
     form = choose_format(form, as_json, output)
-    outputs = Outputs(form, output, overwrite, clips, pad, None, None, True, show_clock, count_by)
+    wall_clock = WallClock(clock_format, timezone, between, since, until)
+    outputs = Outputs(
+        form, output, overwrite, clips, pad, None, None, True, show_clock, count_by, level
+    )
     selection = options.selection(start, end, channel, track)
     choice = ModelChoice(model_name, tagger, device, engine, not no_cache)
-    with opened(paths or [], index, selection, outputs, choice) as (model, collection):
+    with opened(paths or [], index, selection, outputs, choice, wall_clock) as (model, collection):
         sounds, settings = model.every_sound(min_confidence)
         results = description.describe(collection, sounds, settings)
         nothing = f"no known sound was heard (--min-confidence is {settings.min_confidence:g})"

@@ -1,10 +1,7 @@
 """`amr index`."""
 
 import logging
-import os
 import re
-import zlib
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -14,10 +11,8 @@ from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
 from amr_cli.commands.searching import ModelChoice
 from amr_cli.encoders.extraction import Selection
-from amr_cli.index.folder import IndexFolder, writing
-from amr_cli.index.schema import Entry
-from amr_cli.index.workers import workers
-from amr_cli.support.errors import AmrError, counted
+from amr_cli.index.folder import IndexFolder
+from amr_cli.support.errors import AmrError
 from amr_cli.support.timeline import clock
 
 log = logging.getLogger(__name__)
@@ -41,6 +36,7 @@ def index(
     shard: Annotated[
         str, Option(metavar="I/N", help="Take only share I of N, counted from 1.")
     ] = "1/1",
+    clock_format: options.ClockFormat = None,
     channel: options.Channel = None,
     track: options.Track = None,
     model_name: options.ModelUnlessIndexed = None,
@@ -63,42 +59,19 @@ def index(
         raise AmrError("standard input cannot be indexed; save it to a file")
     if cluster and not out:
         raise AmrError("--cluster builds a lasting index; add --out DIR")
-    listing = survey(paths)
-    choice = ModelChoice(model_name, tagger, device, engine)
-    heard = Selection(channel=channel, track=track)
     share = int(match[1]), int(match[2])
-    if out is None:
-        failed = _cache(_share_of(listing.files, *share), choice, heard)
-    else:
-        from amr_cli.index.building import Builder
+    if out:
+        from amr_cli.index.updating import Update
 
-        with workers(cluster) as pool, writing(out, choice.name, channel, track) as folder:
-            builder = Builder(folder, device, engine, tagger)
-            inventory = builder.inventory
-            listing.drop_clips(named_too=True, beside_recordings=inventory.holds_recordings())
-            changes = builder.update(_share_of(listing.files, *share), pool)
-            # A folder that could not be read may be a disk that is not connected.
-            if prune and (listing.faults or not all(map(os.path.exists, paths))):
-                log.warning("nothing was pruned, since some of AUDIO could not be read")
-            elif prune:
-                inventory.prune(paths)
-            inventory.report_lost()
-        _summarise(out, inventory.searched(), changes.counts)
-        failed = changes.failed
+        update = Update(
+            model_name, tagger, device, engine, channel, track, clock_format, prune, cluster
+        )
+        raise Exit(0 if update.run(out, paths, share) else 2)
+    listing, heard = survey(paths), Selection(channel=channel, track=track)
+    choice = ModelChoice(model_name, tagger, device, engine)
+    failed = _cache(listing.share(*share), choice, heard)
     listing.close(failed)
     raise Exit(2 if failed or listing.faults else 0)
-
-
-def _share_of(files: list[Path], number: int, shares: int) -> list[Path]:
-    """By a hash of the path, so that jobs agree even if files arrive between their starts."""
-    hashes = {path: zlib.crc32(os.fsencode(os.path.realpath(path))) for path in files}
-    return [path for path in files if hashes[path] % shares == number - 1]
-
-
-def _summarise(out: Path, entries: list[Entry], changes: Counter[str]) -> None:
-    held, seconds = counted(len(entries), "recording"), sum(entry.seconds or 0 for entry in entries)
-    counts = ", ".join(f"{count} {change}" for change, count in (+changes).items()) or "none new"
-    log.info("%s holds %s, %s of audio (%s)", out, held, clock(seconds, 0), counts)
 
 
 def _cache(paths: list[Path], choice: ModelChoice, heard: Selection) -> list[str]:

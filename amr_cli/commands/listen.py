@@ -1,6 +1,7 @@
 """`amr listen`."""
 
 import json
+import logging
 import os
 import signal
 import sys
@@ -8,29 +9,32 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from amr_cli.audio.pipes import STDIN
-from amr_cli.audio.start_time import start_time
+from amr_cli.audio.pipes import STDIN, is_pipe
+from amr_cli.audio.start_time import start_time, why_no_time
 from amr_cli.commands import options
 from amr_cli.commands.searching import ModelChoice, split_arguments
 from amr_cli.model.stored import DEFAULT_MODEL
 from amr_cli.output.meter import meter
 from amr_cli.search.results import one_line
+from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 from amr_cli.support.streams import reader_has_left
 from amr_cli.support.timeline import clock
 
 if TYPE_CHECKING:
     from amr_cli.live.clips import LiveClips
+    from amr_cli.live.clock import LiveClock
     from amr_cli.live.listener import Listener
-    from amr_cli.live.source import LiveSource
+    from amr_cli.live.source import Block, LiveSource
     from amr_cli.live.tracker import LiveMoment
+
+log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 0.2
 STALLED_SECONDS = 2
@@ -40,7 +44,7 @@ KILLED_BY = 128
 def listen(
     arguments: Annotated[
         list[str],
-        Argument(metavar="SOURCE QUERY", help="- for standard input, or a growing file; a query."),
+        Argument(metavar="SOURCE QUERY", help="- for a pipe, a growing file or a folder; a query."),
     ],
     query: options.Queries = None,
     like: options.Like = None,
@@ -50,12 +54,14 @@ def listen(
     ] = None,
     early: Annotated[bool, Option("--early", help="Also tell of a sound once it begins.")] = False,
     show_clock: Annotated[bool, Option("--clock", help="Add wall-clock times.")] = False,
+    clock_format: options.ClockFormat = None,
+    timezone: options.Timezone = None,
     as_json: Annotated[bool, Option("--json", help="JSON Lines on a terminal too.")] = False,
     clips: options.Clips = None,
     pad: options.Pad = 0.0,
     overwrite: options.Overwrite = False,
     idle: Annotated[
-        float, Option(min=0, help="A file has ended once it has not grown for so many seconds.")
+        float, Option(min=0, help="A file or folder has ended after so many seconds with no audio.")
     ] = 60,
     channel: options.Channel = None,
     track: options.Track = None,
@@ -66,6 +72,8 @@ def listen(
 ) -> None:
     """Print each moment of live audio as soon as it has ended."""
     from amr_cli.live.clips import LiveClips
+    from amr_cli.live.clock import LiveClock
+    from amr_cli.live.following import follow
     from amr_cli.live.listener import Listener
     from amr_cli.live.source import LiveSource
 
@@ -74,16 +82,18 @@ def listen(
         raise AmrError("give one source to listen to; run amr listen once for each")
     if path == STDIN and os.isatty(0):
         raise AmrError("standard input is a terminal; pipe audio in, or name a file")
-    began = start_time(path) if show_clock else None
-    if show_clock and began is None and path.is_file():
-        raise AmrError(f"{path}: has no time for --clock; name it as in 20240501_053000.wav")
+    wall_clock = WallClock(clock_format, timezone)
+    if show_clock and path.is_file() and start_time(path, clock_format) is None:
+        raise AmrError(f"{path}: {why_no_time(path)}")
     cutter = LiveClips(clips, pad, overwrite) if clips else None
     model = ModelChoice(model_name, tagger, device, engine).load()
     asked = model.queries(texts, like or (), unlike or ())
     listener = Listener(model, asked, min_confidence=min_confidence, early=early, name=str(path))
-    lines = _Lines(as_json or not sys.stdout.isatty(), early, show_clock, began, cutter)
+    times = LiveClock(wall_clock) if show_clock else None
+    lines = _Lines(as_json or not sys.stdout.isatty(), early, times, cutter)
     with TemporaryDirectory() as scratch, _signals() as caught:
-        _follow(LiveSource(path, channel, track, idle, Path(scratch)), listener, lines, caught)
+        source = LiveSource(follow(path, idle, Path(scratch)), channel, track, path.is_dir())
+        _follow(source, listener, lines, caught, tells_of_stalls=is_pipe(path))
     raise Exit(KILLED_BY + caught[0] if caught else 0 if lines.count or reader_has_left() else 1)
 
 
@@ -91,44 +101,57 @@ def listen(
 class _Lines:
     as_json: bool
     early: bool
-    clocked: bool
-    began: datetime | None
+    times: "LiveClock | None"
     clips: "LiveClips | None"
     count: int = 0
+
+    def add(self, block: "Block") -> None:
+        for keeper in filter(None, [self.times, self.clips]):
+            keeper.add(block)
 
     def print(self, moments: "Iterable[LiveMoment]") -> None:
         for moment in moments:
             self.count += moment.final
             fields = {k: v for k, v in vars(moment).items() if k != "final" or self.early}
-            when = clock(moment.start)
-            if self.clocked and self.began:
-                start = self.began + timedelta(seconds=moment.start)
+            start, when = self.times.at(moment.start) if self.times else None, clock(moment.start)
+            if start:
                 fields["time"] = start.isoformat(timespec="milliseconds")
                 when = start.isoformat(" ", "seconds")
+            else:
+                del fields["time"]
             if self.clips and moment.final:
-                fields["clip"] = str(self.clips.write(moment))
+                path = self.clips.write(moment, start)
+                fields["clip"] = path and str(path)
             length = f"{moment.end - moment.start:.1f} s" if moment.final else "began"
             plain = f"{when}  {length:>7}  {moment.confidence:4.0%}  {one_line(moment.query)}"
             print(json.dumps(fields) if self.as_json else plain, flush=True)
 
 
-def _follow(source: "LiveSource", listener: "Listener", lines: _Lines, caught: list[int]) -> None:
-    by_arrival, stalls_at = lines.began is None, None
+def _follow(
+    source: "LiveSource",
+    listener: "Listener",
+    lines: _Lines,
+    caught: list[int],
+    tells_of_stalls: bool,
+) -> None:
+    last_heard, stalled = None, False
     with meter() as show:
         try:
             while not (caught or reader_has_left()):
-                if block := source.take(PATIENCE_SECONDS):
-                    if lines.clips:
-                        lines.clips.add(block)
-                    moments = listener.feed(block.mono, block.rate)
-                    if by_arrival:  # Reckoned back from now, so that no drift or stall adds up.
-                        lines.began = block.arrived - timedelta(seconds=listener.seconds)
-                    lines.print(moments)
+                block = source.take(PATIENCE_SECONDS)
+                waited = time.monotonic() - last_heard if last_heard else 0
+                if block:
+                    if stalled and tells_of_stalls:
+                        log.warning("the audio has resumed, after %.0f s", waited)
+                    lines.add(block)
+                    lines.print(listener.feed(block.mono, block.rate))
                     show(listener.seconds, {t.query.name: t.level for t in listener.trackers})
-                    stalls_at = time.monotonic() + STALLED_SECONDS
-                elif stalls_at and time.monotonic() > stalls_at:
+                    last_heard, stalled = time.monotonic(), False
+                elif waited > STALLED_SECONDS and not stalled:
+                    stalled = True
+                    if tells_of_stalls:
+                        log.warning("the audio has stalled at %s; waiting", clock(listener.seconds))
                     lines.print(listener.pause())
-                    stalls_at = None
         except EOFError:
             pass
         finally:

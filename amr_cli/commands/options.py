@@ -41,6 +41,20 @@ IndexFolder = Annotated[
 Clock = Annotated[
     bool, Option("--clock", help="Add wall-clock times, from files' names or metadata.")
 ]
+ClockFormat = Annotated[
+    str | None,
+    Option(metavar="PATTERN", help="The strptime pattern of the time in names, or `metadata`."),
+]
+Timezone = Annotated[
+    str | None,
+    Option(metavar="ZONE", help="Show times in this zone, and assume it if none is stated."),
+]
+Between = Annotated[
+    str | None, Option(metavar="HH:MM-HH:MM", help="Only these times of day, as in 22:00-07:00.")
+]
+Since = Annotated[str | None, Option(metavar="DATE", help="Only from this date, or date and time.")]
+Until = Annotated[str | None, Option(metavar="DATE", help="Only up to this; a date is included.")]
+Level = Annotated[bool, Option("--level", help="Add each moment's RMS and peak in dBFS.")]
 CountBy = Annotated[Period | None, Option(help="Give totals of every moment, not the moments.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1 and so on.")]
 EngineChoice = Annotated[

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from amr_cli.audio.discovery import EXTENSIONS
+from amr_cli.audio.start_time import why_no_time
 from amr_cli.commands import options
 from amr_cli.output.formats import (
+    BY_EXTENSION,
     FOR_COUNTS,
     FOR_ONE_FILE,
     Format,
@@ -30,8 +32,7 @@ MOST_NAMED = 20
 
 @dataclass(frozen=True)
 class Outputs:
-    form: Format | None
-    """None if the extension of `path` suggests none, which gives JSON Lines."""
+    form: Format
     path: Path | None
     overwrite: bool
     clips: Path | None = None
@@ -42,6 +43,12 @@ class Outputs:
     """Gives a table one line for each query, not one for each moment."""
     clock: bool = False
     count_by: Period | None = None
+    level: bool = False
+
+    @property
+    def is_a_record(self) -> bool:
+        """Whether it is kept as a record of all that was heard, and not glanced at for the best."""
+        return bool((self.path and self.form != "jsonl") or (self.html and self.clock))
 
     @property
     def needs_times(self) -> bool:
@@ -50,34 +57,33 @@ class Outputs:
     @property
     def reread_audio(self) -> bool:
         spectrogram = self.plot and not self.count_by
-        return bool(self.clips or spectrogram or self.html or self.form == "raven")
+        return bool(self.clips or spectrogram or self.html or self.level or self.form == "raven")
 
     @property
     def draws_curves(self) -> bool:
-        return bool(self.html or (not self.count_by and (self.plot or self.form == "table")))
+        return bool(
+            (self.html and not self.clock)
+            or (not self.count_by and (self.plot or self.form == "table"))
+        )
 
     def check(self, files: Collection[Path]) -> None:
         if self.form in FOR_ONE_FILE and len(files) > 1:
             raise AmrError(
                 f"the {self.form} format cannot name files; search one, or use raven or csv"
             )
-        if self.count_by and self.form and self.form not in FOR_COUNTS:
+        if self.count_by and self.form not in FOR_COUNTS:
             raise AmrError(f"the {self.form} format cannot hold totals; use csv, jsonl or table")
-        if self.clock and self.form in FOR_ONE_FILE:
-            raise AmrError(f"the {self.form} format has no place for --clock; use raven or csv")
+        if (self.clock or self.level) and self.form in FOR_ONE_FILE:
+            option = "--clock" if self.clock else "--level"
+            raise AmrError(f"the {self.form} format has no place for {option}; use raven or csv")
+        if self.level and self.count_by:
+            raise AmrError("totals have no place for --level; leave out one of the two")
         options.check_picture(self.plot)
         options.check_outputs([self.path, self.plot, self.html], self.overwrite, files)
         # A recording that comes through a pipe cannot be told by its name.
         for path in filter(None, [self.path, self.html]):
-            if path.suffix.lower() in EXTENSIONS and path.exists():
-                raise AmrError(
-                    f"{path}: is a recording, which text never replaces; choose another name"
-                )
-        if self.path and self.path.suffix and not self.form:
-            log.warning(
-                "%s: no format goes by %s, so it will hold JSON Lines; --format chooses another",
-                *(self.path, self.path.suffix),
-            )
+            if path.suffix.lower() in EXTENSIONS:
+                raise AmrError(f"{path}: is a recording's name, but this is text; choose another")
 
     def keep_out_of(self, index: Path) -> None:
         for path in filter(None, [self.path, self.plot, self.html]):
@@ -86,19 +92,24 @@ class Outputs:
 
     def report(self, results: Results, hints: Iterable[str]) -> int:
         """Writes everything, and returns the exit status, as grep's."""
-        results.clocked = self.clock
+        results.clocked, results.with_levels = self.clock, self.level
+        if self.level or (self.html and self.clock):
+            from amr_cli.output.levels import measure_levels
+
+            results.levels = measure_levels(results)
         if results.files:
             self.print(results)
             for hint in hints:
                 log.info("%s", hint)
-            if self.needs_times:
-                self._name_files_without_a_time(results)
             self._write_extras(results)
+        elif results.filters and not results.failures:
+            log.info("nothing was recorded %s", results.filters)
+        self._name_files_without_a_time(results)
         short_totals = self.count_by and results.unfinished
         return 2 if results.failures or short_totals else 0 if results.moments else 1
 
     def print(self, results: Results) -> None:
-        form = self.form or "jsonl"
+        form = self.form
         if self.count_by:
             text = render_counts(count(results, self.count_by), self.count_by, form)
         elif form == "table" and sys.stdout.isatty() and not self.path:
@@ -118,9 +129,11 @@ class Outputs:
 
     def _name_files_without_a_time(self, results: Results) -> None:
         files = results.files.values() if self.count_by else results.files_with_hits()
-        names = [file.name for file in files if file.began is None]
+        names = [file.name for file in files if file.began is None and self.needs_times]
+        names += results.timeless
         for name in names[:MOST_NAMED]:
-            log.warning("%s: has no time; name it as in 20240501_053000.wav", name)
+            skipped = "not searched, since it " * bool(results.filters)
+            log.warning("%s: %s%s", name, skipped, why_no_time(Path(name)))
         if len(names) > MOST_NAMED:
             log.warning("%d more files have no time", len(names) - MOST_NAMED)
 
@@ -143,11 +156,15 @@ class Outputs:
             write_clips(results, self.clips, self.pad, self.overwrite)
 
 
-def choose_format(form: Format | None, as_json: bool, output: Path | None) -> Format | None:
+def choose_format(form: Format | None, as_json: bool, output: Path | None) -> Format:
     if as_json and form not in (None, "jsonl"):
         raise AmrError(f"--json and --format {form} disagree; give one")
     if as_json or form:
         return form or "jsonl"
     if output is None:
         return "table" if sys.stdout.isatty() else "jsonl"
-    return format_for(output)
+    # A recording's name has a message of its own, in `Outputs.check`.
+    if output.suffix and not format_for(output) and output.suffix.lower() not in EXTENSIONS:
+        known = ", ".join(BY_EXTENSION)
+        raise AmrError(f"{output}: amr writes no {output.suffix}; use {known}, or add --format")
+    return format_for(output) or "jsonl"

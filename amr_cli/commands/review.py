@@ -14,6 +14,7 @@ from amr_cli.commands.searching import ModelChoice, require_one_source, split_ar
 from amr_cli.encoders.extraction import Selection
 from amr_cli.search.examples import Request, gather
 from amr_cli.search.marks import read_sheet, text_of
+from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,11 @@ def review(
     marks: Annotated[Path, Option(help="The CSV that keeps the marks.")] = Path("marks.csv"),
     port: Annotated[int, Option(min=0, max=65535, help="By default, any that is free.")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    clock_format: options.ClockFormat = None,
+    timezone: options.Timezone = None,
+    between: options.Between = None,
+    since: options.Since = None,
+    until: options.Until = None,
     channel: options.Channel = None,
     track: options.Track = None,
     model_name: options.ModelUnlessIndexed = None,
@@ -53,6 +59,7 @@ def review(
         raise AmrError(f"--marks {marks}: its name must end in .csv")
     earlier = read_sheet(marks).marks if marks.exists() else []
     choice = ModelChoice(model_name, tagger, device, engine, not no_cache)
+    wall_clock = WallClock(clock_format, timezone, between, since, until)
     heard = Selection(channel=channel, track=track)
     with exit_on_signals(), ExitStack() as stack:
         listener = stack.enter_context(listen(port))
@@ -62,7 +69,9 @@ def review(
             listing.drop_clips(named_too=False)
             listing.close(index_of(listing.files, choice.load(), heard, folder))
         index = choice.open_index(folder, heard)
-        contents = index.contents()
+        contents = index.contents(wall_clock)
+        if not any(file.wants(0, file.timeline.end) for file in contents.files.values()):
+            raise AmrError(f"no recording has a time {wall_clock.filters}; see --clock-format")
         if like or unlike:
             source = IndexCollection(index, contents).example_source()
             opening = gather(texts, like or (), unlike or (), source)[0]

@@ -11,9 +11,10 @@ from amr_cli.commands import options
 from amr_cli.commands.reporting import Outputs, choose_format
 from amr_cli.commands.searching import ModelChoice, opened, split_arguments
 from amr_cli.model.manifest import Decoder
-from amr_cli.search.moment import Moment
+from amr_cli.search.moment import STANDARD_COUNT, Moment
 from amr_cli.search.observers import Curves, NearMisses
 from amr_cli.search.results import Results
+from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.timeline import clock
 
@@ -27,7 +28,16 @@ def search(
     like: options.Like = None,
     unlike: options.Unlike = None,
     index: options.IndexFolder = None,
-    top_k: Annotated[int, Option("--top-k", "-k", min=1, max=1000, help="Moments a query.")] = 10,
+    top_k: Annotated[
+        int | None,
+        Option(
+            "--top-k",
+            "-k",
+            min=1,
+            max=1000,
+            help="Moments a query: 10, but all in a file of labels, subtitles or rows.",
+        ),
+    ] = None,
     every: Annotated[bool, Option("--all", help="Every moment that is confident enough.")] = False,
     min_confidence: Annotated[
         float | None, Option(min=0, max=1, help="By default the model's own; 0 turns it off.")
@@ -37,6 +47,12 @@ def search(
     channel: options.Channel = None,
     track: options.Track = None,
     show_clock: options.Clock = False,
+    clock_format: options.ClockFormat = None,
+    timezone: options.Timezone = None,
+    between: options.Between = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    level: options.Level = False,
     count_by: options.CountBy = None,
     form: options.OutputFormat = None,
     as_json: options.AsJsonLines = False,
@@ -61,13 +77,17 @@ def search(
     if count_by and min_confidence == 0:
         raise AmrError("--count-by counts confident moments; give a --min-confidence above 0")
     form = choose_format(form, as_json, output)
-    outputs = Outputs(form, output, overwrite, clips, pad, plot, html, False, show_clock, count_by)
+    wall_clock = WallClock(clock_format, timezone, between, since, until)
+    outputs = Outputs(
+        form, output, overwrite, clips, pad, plot, html, False, show_clock, count_by, level
+    )
     options.keep_examples([output, plot, html], [*(like or ()), *(unlike or ())])
     selection = options.selection(start, end, channel, track)
     choice = ModelChoice(model_name, tagger, device, engine, not no_cache, encoder)
-    with opened(paths, index, selection, outputs, choice) as (model, collection):
+    with opened(paths, index, selection, outputs, choice, wall_clock) as (model, collection):
         queries = model.queries(texts, like or (), unlike or (), collection.example_source())
-        most = None if every or count_by else top_k
+        keeps_all = outputs.is_a_record and top_k is None and min_confidence != 0
+        most = None if every or count_by or keeps_all else top_k or STANDARD_COUNT
         settings = model.settings(queries, most, min_confidence, decoder)
         misses = NearMisses(settings)
         curves = [Curves(collection.results)] if outputs.draws_curves else []

@@ -2,8 +2,10 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,6 +22,7 @@ from amr_cli.query.query import check_queries
 from amr_cli.search.api import Model
 from amr_cli.search.collection import Collection
 from amr_cli.search.files import Files
+from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import fingerprint, has_changed
 
@@ -60,17 +63,19 @@ def opened(
     selection: Selection,
     outputs: Outputs,
     choice: ModelChoice,
+    clock: WallClock,
 ) -> Iterator[tuple[Model, Collection]]:
     """The files, or the index in `folder`. Their audio can be read again until the context ends.
 
     Whatever can be refused is, before a model has to be downloaded.
     """
     require_one_source(paths, folder)
+    timed = clock if outputs.needs_times or outputs.clips or clock.filters else None
     if folder:
         from amr_cli.index.index import IndexCollection
 
         index = choice.open_index(folder, selection)
-        contents = index.contents()
+        contents = index.contents(timed)
         # Thousands of paths take a while to work out, and only a file or one format can clash.
         may_clash = outputs.path or outputs.plot or outputs.html or outputs.form in FOR_ONE_FILE
         outputs.check([file.path for file in contents.files.values()] if may_clash else [])
@@ -88,9 +93,8 @@ def opened(
     model = choice.load()
     states = {path: fingerprint(path) for path in listing.files if os.path.isfile(path)}
     with as_files(listing.files, read_twice=outputs.reread_audio) as sources:
-        timed = outputs.needs_times or bool(outputs.clips)
         files = Files(
-            lambda: model.extractor, sources, selection, with_times=timed, each_once=in_periods
+            lambda: model.extractor, sources, selection, clock=timed, each_once=in_periods
         )
         files.results.failures += len(listing.faults)
         try:
@@ -131,6 +135,10 @@ def _is_named_as_audio(argument: str) -> bool:
     return argument == "-" or Path(argument).suffix.lower() in EXTENSIONS
 
 
+def _is_a_bare_word(argument: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w',-]*", argument)) and not os.path.lexists(argument)
+
+
 def _ends_in_audio(arguments: list[str], index: Path | None) -> bool:
     *_, last = arguments or [""]
     return not last or _is_named_as_audio(last) or (os.path.exists(last) and not index)
@@ -139,11 +147,17 @@ def _ends_in_audio(arguments: list[str], index: Path | None) -> bool:
 def _with_query_last(arguments: list[str], index: Path | None) -> list[str]:
     if index:
         if len(arguments) != 1:
-            raise AmrError('give the index and one query: amr search --index DIR "a dog"')
+            raise AmrError(
+                'give the index and one query, in quotes: amr search --index DIR "a dog"'
+            )
         return arguments
     *others, last = arguments or [""]
     # A query may be a folder's name by chance, but then the audio exists too.
     swapped = os.path.exists(last) and not any(map(os.path.exists, others)) and "-" not in others
     if not others or _is_named_as_audio(last) or swapped:
         raise AmrError('give the audio first and the query last: amr search clip.wav "a dog"')
+    if words := list(takewhile(_is_a_bare_word, reversed(others[1:]))):
+        raise AmrError(
+            f'put a query of several words in quotes: "{" ".join([*words[::-1], last])}"'
+        )
     return arguments

@@ -20,7 +20,7 @@ import numpy as np
 from amr_cli.encoders.recording import Recording, Stream
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import PARTIAL_SUFFIX, atomic, cache_folder
-from amr_cli.support.timeline import Timeline
+from amr_cli.support.timeline import Breaks, Timeline
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,8 @@ class FeatureCache:
         timeline = Timeline(**header["timeline"])
         values = np.frombuffer(data, "<f2", offset=values_at).reshape(header["shape"])
         streams = {header["stream"]: Stream(values, timeline.frame_rate, timeline.first)}
-        return Recording("", streams, timeline, tuple(header["warnings"]))
+        breaks = Breaks.from_lists(*header.get("breaks", ()))
+        return Recording("", streams, timeline, tuple(header["warnings"]), breaks)
 
     def put(self, key: str, recording: Recording) -> None:
         ((name, stream),) = recording.streams.items()
@@ -77,7 +78,7 @@ class FeatureCache:
             "shape": stream.values.shape,
             "timeline": asdict(recording.timeline),
             "warnings": recording.warnings,
-        }
+        } | ({"breaks": recording.breaks} if any(recording.breaks) else {})
         line = json.dumps(fields).encode()
         line += b" " * (-(CRC_BYTES + len(line) + 1) % 64) + b"\n"  # Aligns the values.
         parts = [memoryview(line), np.ascontiguousarray(stream.values, "<f2").data]

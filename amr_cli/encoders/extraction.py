@@ -135,6 +135,7 @@ def _encode(
             {key: stream},
             Timeline(stream.frame_rate, whole.timeline.end, stream.first),
             tuple(audio.warnings),
+            audio.breaks,
         )
         for key, stream in whole.streams.items()
     }

@@ -7,7 +7,7 @@ import numpy as np
 
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import BadAudio
-from amr_cli.support.timeline import Timeline, clock
+from amr_cli.support.timeline import Breaks, Timeline, clock
 
 FRAMES = "frames"
 """(L, audio_width) in float16: the audio encoder's features."""
@@ -52,6 +52,7 @@ class Recording:
     """The part to search, in the model's frames. The streams may reach further, as its context."""
     warnings: tuple[str, ...] = ()
     """What was wrong with the file, and how it was read all the same."""
+    breaks: Breaks = field(default_factory=Breaks)
 
     def __getitem__(self, stream: str) -> Floats:
         """A stream's values over `timeline`."""

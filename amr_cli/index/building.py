@@ -92,7 +92,7 @@ class Builder:
             ):
                 job, number = task
                 what = self._encoding, real_path(job.path), job.stamp, job.streams, number
-                running[workers.executor.submit(encode_part, *what)] = task
+                running[workers.submit(encode_part, *what)] = task
             if not running:
                 return
             wait(running, SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED)

@@ -28,6 +28,7 @@ from amr_cli.index.schema import (
 from amr_cli.migrations.indexes import upgrade_catalogue
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic
+from amr_cli.support.timeline import Breaks
 
 BUSY_TIMEOUT_SECONDS = 60
 PARTS_PER_PAGE = 32
@@ -138,6 +139,9 @@ class Catalogue:
     def save_part(self, entry: Entry, part: Part) -> None:
         entry.seconds = entry.seconds or part.end
         entry.warnings = list(dict.fromkeys([*entry.warnings, *part.warnings]))
+        # Each of the two lists may hold some that another part has told of.
+        both = zip(entry.breaks, part.breaks, strict=True)
+        entry.breaks = Breaks.from_lists(*(sorted({*old, *new}) for old, new in both))
         self.save(entry)
         write, first = self._database.executemany, part.first_block
         if part.blocks:

@@ -10,17 +10,22 @@ from amr_cli.index.folder import IndexFolder
 from amr_cli.index.places import Place
 from amr_cli.index.recordings import IndexedFile, changed_since_indexing, from_here
 from amr_cli.search.marks import Mark, changed_since_marked, recording_id
+from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.files import real_path
 
 MOST_NAMED = 10
 
 
 class Contents:
-    def __init__(self, folder: IndexFolder, streams: Mapping[str, int]) -> None:
+    def __init__(
+        self, folder: IndexFolder, streams: Mapping[str, int], clock: WallClock | None
+    ) -> None:
         """`streams` are the further ones that a recording must have, with their frame rates."""
-        self._home = folder.home
+        self._home, self.clock = folder.home, clock or WallClock()
         pending, entries = folder.catalogue.settings.pending, folder.catalogue.entries()
-        self._complete = {e.id: IndexedFile(folder, e, streams) for e in entries if e.complete}
+        self._complete = {
+            e.id: IndexedFile(folder, e, streams, clock) for e in entries if e.complete
+        }
         files = [file for file in self._complete.values() if not file.entry.start_of]
         recordings = [file for file in files if not file.is_clip] or files
         self.clips, files = len(files) - len(recordings), recordings

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 from amr_cli.encoders.extraction import Selection
 from amr_cli.encoders.recording import Recording
@@ -22,9 +23,11 @@ from amr_cli.search.examples import ExampleSource
 from amr_cli.search.find import SearchSettings
 from amr_cli.search.moment import STANDARD_COUNT, Moment
 from amr_cli.search.results import Results
+from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.progress import progress
-from amr_cli.support.timeline import clock
+from amr_cli.support.timeline import Timeline
+from amr_cli.support.timeline import clock as as_clock
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +54,34 @@ class Index:
             self.folder.model, device=device, engine=engine, cache=cache, tagger=tagger
         )
 
+    @classmethod
+    def build(
+        cls,
+        path: str | Path,
+        audio: str | Path | Sequence[str | Path],
+        *,
+        model: str | Path | None = None,
+        tagger: str | Path | None = None,
+        channel: int | None = None,
+        track: int | None = None,
+        clock_format: str | None = None,
+        prune: bool = False,
+        cluster: str | None = None,
+        device: str = "auto",
+        engine: Engine = "auto",
+    ) -> Self:
+        """Makes an index of files and folders, or brings one up to date, as `amr index` does.
+
+        A bad file is logged, and the rest are still indexed.
+        """
+        from amr_cli.index.updating import Update
+
+        paths = [Path(audio)] if isinstance(audio, str | os.PathLike) else list(map(Path, audio))
+        names = (str(model) if model else None), (str(tagger) if tagger else None)
+        update = Update(*names, device, engine, channel, track, clock_format, prune, cluster)
+        update.run(Path(path), paths)
+        return cls(path, device=device, engine=engine, tagger=tagger)
+
     def search(
         self,
         query: Queries = (),
@@ -60,20 +91,25 @@ class Index:
         top_k: int | None = STANDARD_COUNT,
         min_confidence: float | None = None,
         decoder: Decoder | None = None,
+        clock: WallClock | None = None,
     ) -> list[Moment]:
         """As `Model.search`, over every recording in the index."""
         asked = query, like, unlike, top_k, min_confidence, decoder
-        return self.model.search_in(IndexCollection(self, self.contents()), *asked)
+        return self.model.search_in(
+            IndexCollection(self, self.contents(clock or WallClock())), *asked
+        )
 
-    def describe(self, *, min_confidence: float | None = None) -> list[Moment]:
-        collection = IndexCollection(self, self.contents())
+    def describe(
+        self, *, min_confidence: float | None = None, clock: WallClock | None = None
+    ) -> list[Moment]:
+        collection = IndexCollection(self, self.contents(clock or WallClock()))
         return describe(collection, *self.model.every_sound(min_confidence)).moments
 
-    def contents(self) -> Contents:
+    def contents(self, clock: WallClock | None = None) -> Contents:
         """What can be searched now, with a warning of what cannot. More may be added any time."""
         tagger = self.model.tagger
         contents = Contents(
-            self.folder, {tagger.stream: tagger.framing.frame_rate} if tagger else {}
+            self.folder, {tagger.stream: tagger.framing.frame_rate} if tagger else {}, clock
         )
         remedy = f"run `amr index{f' --tagger {self.model.tagger_name}' * bool(tagger)}`"
         if not contents.files and tagger:
@@ -101,17 +137,21 @@ class IndexCollection(Collection):
         self.results = Results(
             [], channel=settings.channel, track=settings.track, unfinished=contents.unfinished
         )
+        self.results.filters = contents.clock.filters
 
     def recordings(self) -> Iterator[Recording]:
         start = self._part.start
         files = [file for file in self._contents.files.values() if start < file.timeline.end]
         if not files:
-            raise AmrError(f"no indexed recording has audio from {clock(start)} on")
+            raise AmrError(f"no indexed recording has audio from {as_clock(start)} on")
         with progress("searching", len(files)) as advance:
             for file in files:
-                recording = file.span(start, self._part.end)
-                self.results.files[file.name] = replace(file.searched, timeline=recording.timeline)
-                yield recording
+                whole = file.timeline
+                end = min(self._part.end or whole.end, whole.end)
+                part = replace(
+                    file.searched, timeline=Timeline.between(whole.frame_rate, start, end)
+                )
+                yield from self._wanted_parts(self._contents.clock.applied(part), file.span)
                 advance(1)
 
     def example_source(self) -> ExampleSource:
@@ -130,7 +170,7 @@ class IndexCollection(Collection):
         if settings.decoding.decoder == "detr":
             raise AmrError("an index holds embeddings for the CRF; choose another --decoder")
         files, is_whole = self._contents.files, (self._part.start, self._part.end) == (0, None)
-        if not (is_whole and worthwhile(queries, settings.top_k, files)):
+        if self.results.filters or not (is_whole and worthwhile(queries, settings.top_k, files)):
             return super().search(queries, settings, observers)
         self.results.exhaustive = False
         # Whether there are several files decides how moments are shown.

@@ -56,11 +56,13 @@ class Inventory:
         """The recording that a file holds, as far as its bytes tell; else a new, empty one."""
         real = real_path(path)
         seen = list(self._places_at(real))
+        began = start_time(path, self._catalogue.settings.clock_format)
         for entry, place in seen:
             if place.state == "present" and place.stamp.matches(stamp):
                 self._see(entry, place, real, stamp)
+                self._correct_time(entry, began)
                 return entry, "unchanged" if entry.complete else "new"
-        sha256, began = checksum(path), start_time(path)
+        sha256 = checksum(path)
         known = self._with_bytes(real, sha256, stamp, began)
         with self._catalogue.transaction():
             for entry, place in seen:
@@ -212,6 +214,14 @@ class Inventory:
         seen = Place.of(path, self._home, stamp, place.sha256, place.turn)
         if seen != place:
             entry.places[entry.places.index(place)] = seen
+            with self._catalogue.transaction():
+                self._save(entry)
+
+    def _correct_time(self, entry: Entry, began: datetime | None) -> None:
+        """Another --clock-format, or a later amr, may read a file's time otherwise."""
+        if began and began != entry.began and (began.tzinfo or len(entry.present) == 1):
+            entry.began = began
+            self._register(entry)
             with self._catalogue.transaction():
                 self._save(entry)
 

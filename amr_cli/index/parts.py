@@ -18,6 +18,7 @@ from amr_cli.index.schema import Part
 from amr_cli.model.runtime import Engine
 from amr_cli.search.api import Model
 from amr_cli.support.errors import AmrError
+from amr_cli.support.timeline import Breaks
 
 _thread = threading.local()
 
@@ -68,7 +69,8 @@ def encode_part(
     last = heard.timeline.end <= start + PART_SECONDS
     # A reader that began at the start has the whole file's warnings when it reaches the end.
     warnings = reader.audio.warnings if last or reader.seeks else []
-    return part._replace(warnings=warnings, end=heard.timeline.end if last else None)
+    end_at, breaks = heard.timeline.end if last else None, reader.audio.breaks
+    return part._replace(warnings=warnings, end=end_at, breaks=breaks if warnings else Breaks())
 
 
 @lru_cache(maxsize=1)

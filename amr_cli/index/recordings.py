@@ -5,10 +5,12 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 
 from amr_cli.audio.clip_tags import has_clip_name
+from amr_cli.audio.start_time import named_time, start_time
 from amr_cli.encoders.extraction import Selection
 from amr_cli.encoders.recording import EMBEDDINGS, Recording, Stream
 from amr_cli.index.folder import IndexFolder
@@ -17,6 +19,7 @@ from amr_cli.index.places import Place
 from amr_cli.index.schema import Entry
 from amr_cli.search.marks import recording_id
 from amr_cli.search.results import Indexed, SearchedFile
+from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import BadAudio
 from amr_cli.support.timeline import Timeline, clock
 
@@ -27,6 +30,8 @@ class IndexedFile:
     entry: Entry
     streams: Mapping[str, int] = field(default_factory=dict)
     """The frame rate of each further stream to read, by its name."""
+    clock: WallClock | None = None
+    """Without one, it has the time that was stored."""
 
     @cached_property
     def place(self) -> Place:
@@ -64,7 +69,22 @@ class IndexedFile:
     def searched(self) -> SearchedFile:
         entry = self.entry
         indexed = Indexed(entry.sample_rate, self.timeline.end, entry.warnings, self.audio)
-        return SearchedFile(self.name, Path(self.name), self.timeline, entry.began, indexed)
+        began = self._began(self.clock.format) if self.clock else entry.began
+        file = SearchedFile(self.name, Path(self.name), self.timeline, began, indexed, entry.breaks)
+        return self.clock.applied(file) if self.clock else file
+
+    def wants(self, start: float, end: float) -> bool:
+        """Whether any of a span is among the times that are searched."""
+        if not (self.clock and self.clock.filters):
+            return True
+        return any(first < end and start < last for first, last in self.searched.parts or ())
+
+    def _began(self, pattern: str | None) -> datetime | None:
+        """Read afresh, so that a time is corrected with no need to index again."""
+        pattern = pattern or self.folder.catalogue.settings.clock_format
+        if os.path.isfile(self.path) and not self.place.looks_changed(self.folder.home):
+            return start_time(self.path, pattern) or self.entry.began
+        return named_time(self.path, pattern, self.entry.began)
 
     def audio(self) -> Path:
         """A file that is sure to hold this recording."""

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from amr_cli.index.places import Place, Stamp
+from amr_cli.support.timeline import Breaks
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"amri")
@@ -50,6 +51,7 @@ class Settings:
     """Files that a run of `amr index` has not reached yet, from the index's folder."""
     taggers: Mapping[str, str] = field(default_factory=dict)
     """By the name of its stream: where to load each tagger that recordings are scored by."""
+    clock_format: str | None = None
 
 
 @dataclass(eq=False)
@@ -67,6 +69,7 @@ class Entry:
     """The further streams that are stored whole."""
     start_of: int | None = None
     """The id of a longer recording that begins with this one, and is searched in its place."""
+    breaks: Breaks = field(default_factory=Breaks)
     id: int = 0
     """0 until it is stored."""
 
@@ -74,7 +77,7 @@ class Entry:
     def from_record(cls, record: dict[str, Any]) -> Self:
         places = [Place(**place | {"stamp": Stamp(*place["stamp"])}) for place in record["places"]]
         began = record["began"] and datetime.fromisoformat(record["began"])
-        record.update(places=places, began=began)
+        record.update(places=places, began=began, breaks=Breaks.from_lists(*record["breaks"]))
         return cls(**record)
 
     @property
@@ -98,6 +101,7 @@ class Part(NamedTuple):
     warnings: Sequence[str] = ()
     end: float | None = None
     """The recording's length in seconds, if this is its last part."""
+    breaks: Breaks = Breaks()
 
 
 def record_row(number: int, record: Entry | Settings) -> tuple[int, str, int]:

@@ -132,7 +132,9 @@ class Shortlist:
 
         def is_new(seed: Block) -> bool:
             file = self.files.get(seed[0])
-            return file is not None and seed[1] < file.blocks and seed[1] not in covered[seed[0]]
+            if file is None or seed[1] >= file.blocks or seed[1] in covered[seed[0]]:
+                return False
+            return file.wants(seed[1] * BLOCK_SECONDS, (seed[1] + 1) * BLOCK_SECONDS)
 
         # Threads look a few seeds ahead, so each is checked again when its turn comes.
         around, threads = partial(self._stretch_around, query), min(cores(), MAX_THREADS)
@@ -145,6 +147,7 @@ class Shortlist:
             covered[seed[0]] |= own
             found = find_moments(recording, query, in_a_stretch, evidence)
             found = [m for m in found if (m.start + m.end) / 2 // BLOCK_SECONDS in own]
+            found = [m for m in found if self.files[seed[0]].wants(m.start, m.end)]
             if found:
                 self.results.files[recording.name] = self.files[seed[0]].searched
             for observe in self.observers:

@@ -28,7 +28,7 @@ def index_of(paths: Sequence[Path], model: Model, heard: Selection, out: Path) -
             path = files[recording.name]
             place = Place.of(path, folder.home, Stamp.of(path), checksum(path))
             with AudioFile(path, track=heard.track) as audio:
-                entry = Entry([place], None, audio.sample_rate)
+                entry = Entry([place], None, audio.sample_rate, breaks=recording.breaks)
             store_whole(folder.catalogue, entry, model.scorer().embedded(recording))
             failed.remove(recording.name)
     if len(failed) == len(files):

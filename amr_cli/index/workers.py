@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from amr_cli.support.errors import AmrError
 
@@ -14,7 +14,7 @@ CONNECTING_SECONDS = 10
 
 
 class Workers(NamedTuple):
-    executor: Executor
+    submit: Callable[..., Future[Any]]
     size: Callable[[], int]
     """A cluster's workers come and go."""
 
@@ -26,7 +26,7 @@ def workers(address: str | None) -> Iterator[Workers]:
         # One part at a time, since the encoder spreads its windows over the cores.
         executor = ThreadPoolExecutor(1)
         try:
-            yield Workers(executor, lambda: 1)
+            yield Workers(executor.submit, lambda: 1)
         finally:
             executor.shutdown(cancel_futures=True)
         return
@@ -35,7 +35,9 @@ def workers(address: str | None) -> Iterator[Workers]:
     except ImportError as error:
         raise AmrError("--cluster needs Dask; run `pip install distributed`") from error
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    # Its modules log tracebacks at levels of their own, whatever their parent's is.
+    logging.getLogger("distributed").handlers = [logging.NullHandler()]
+    logging.getLogger("distributed").propagate = False
     where = {"scheduler_file" if address.endswith(".json") else "address": address}
     try:
         if "scheduler_file" in where:
@@ -44,17 +46,29 @@ def workers(address: str | None) -> Iterator[Workers]:
     except (OSError, ValueError) as error:
         raise AmrError(f"--cluster {address}: no Dask scheduler answers there") from error
 
+    def submit(*call: Any) -> Future[Any]:
+        with _while_connected():
+            future: Future[Any] = executor.submit(*call)
+        return future
+
     def count() -> int:
-        try:
+        with _while_connected():
             threads: int = sum(client.nthreads().values())
-        except (OSError, RuntimeError, AttributeError) as error:
-            raise lost_cluster() from error
         if not threads:
             log.warning("the cluster has no workers; waiting for one")
         return max(threads, 1)
 
     with client:
-        yield Workers(client.get_executor(pure=False), count)
+        executor = client.get_executor(pure=False)
+        yield Workers(submit, count)
+
+
+@contextmanager
+def _while_connected() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Dask raises many kinds, a bare Exception among them.
+        raise lost_cluster() from error
 
 
 def lost_cluster() -> AmrError:

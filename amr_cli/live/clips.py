@@ -1,6 +1,8 @@
 """Clips of a stream, from its last few minutes."""
 
+import logging
 from collections import deque
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,9 @@ from amr_cli.output.clips import clip_name, slug, write_clip
 from amr_cli.search.moment import Moment
 from amr_cli.support.arrays import Floats
 from amr_cli.support.files import require_absent
+from amr_cli.support.timeline import shifted
+
+log = logging.getLogger(__name__)
 
 HELD_SECONDS = 125
 
@@ -31,10 +36,16 @@ class LiveClips:
         while self._end - self._first > HELD_SECONDS * block.rate:
             self._first += len(self._blocks.popleft())
 
-    def write(self, moment: Moment) -> Path:
+    def write(self, moment: Moment, began: datetime | None) -> Path | None:
+        """None if it cannot be written, which must not stop the listening."""
         self._written += 1
         edges = moment.start - self._pad, moment.end + self._pad
         first, end = (max(round(edge * self._rate) - self._first, 0) for edge in edges)
         path = self._folder / clip_name(self._written, moment, slug(Path(moment.file).stem))
-        write_clip(path, np.concatenate(self._blocks)[first:end], self._rate)
+        began = began and shifted(began, (self._first + first) / self._rate - moment.start)
+        try:
+            write_clip(path, np.concatenate(self._blocks)[first:end], self._rate, began)
+        except OSError as error:
+            log.warning("%s: not written (%s)", path, error.strerror)
+            return None
         return path

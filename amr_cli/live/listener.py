@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from amr_cli.audio.channels import mean
+from amr_cli.audio.channels import to_mono
 from amr_cli.audio.inputs import as_samples
 from amr_cli.live.streams import LiveStreams
 from amr_cli.live.tracker import LiveMoment, Tracker
@@ -55,8 +55,7 @@ class Listener:
     def feed(self, block: NDArray[Any], sample_rate: int) -> list[LiveMoment]:
         """The moments that a block, (samples,) or (samples, channels), shows to have ended."""
         samples = np.nan_to_num(as_samples(block, sample_rate), posinf=0, neginf=0)
-        mono = mean(samples) if samples.ndim == 2 else samples
-        self._streams.add(mono, sample_rate)
+        self._streams.add(to_mono(samples) if samples.ndim == 2 else samples, sample_rate)
         return self._each_second()
 
     def pause(self) -> list[LiveMoment]:

@@ -1,16 +1,14 @@
-"""A pipe or a growing file, read in a thread so that a stall or a signal is noticed at once."""
+"""Live audio, read in a thread so that a stall or a signal is noticed at once."""
 
 import logging
-import os
 import threading
-import time
-from contextlib import ExitStack
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from queue import Empty, Queue
 from typing import NamedTuple
 
-from amr_cli.audio.pipes import Pipe, is_pipe
+from amr_cli.audio.pipes import Pipe
 from amr_cli.audio.reading import AudioFile
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import BadAudio
@@ -19,53 +17,28 @@ log = logging.getLogger(__name__)
 
 BLOCKS_A_SECOND = 10
 WAITING_BLOCKS = 100
-SECONDS_BETWEEN_LOOKS = 0.2
 
 
 class Block(NamedTuple):
     samples: Floats
-    """(samples, channels), as they were recorded."""
+    """(samples, channels), at the rate and with the channels that the source began with."""
     mono: Floats
     rate: int
     arrived: datetime
-
-
-class _GrowingFile(Pipe):
-    """It has ended when it has not been written to for `idle` seconds."""
-
-    def __init__(self, path: Path, copy: Path, idle: float) -> None:
-        super().__init__(path, copy, False, ExitStack())
-        self.idle = idle
-
-    def _draw(self, size: int) -> bytes:
-        while not (chunk := super()._draw(size)):
-            status = os.fstat(self._stream.fileno())
-            if status.st_size < self._stream.tell():
-                raise BadAudio(
-                    f"{self.path}: was cut short while it was being read; run this again"
-                )
-            if time.time() - status.st_mtime >= self.idle:
-                log.info("%s: has not grown for %g s, so this is its end", self.path, self.idle)
-                break
-            time.sleep(SECONDS_BETWEEN_LOOKS)
-        return chunk
+    opens: Path | None
+    """The file or pipe of which it is the first block."""
 
 
 class LiveSource:
     def __init__(
-        self, path: Path, channel: int | None, track: int | None, idle: float, scratch: Path
+        self, pieces: Iterable[Pipe], channel: int | None, track: int | None, segments: bool
     ) -> None:
-        if not (is_pipe(path) or path.is_file()):
-            raise BadAudio(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
-        # The thread may be inside FFmpeg when the program ends, so nothing of its is closed.
-        copy = scratch / "copy"
-        pipe = (
-            Pipe(path, copy, False, ExitStack())
-            if is_pipe(path)
-            else _GrowingFile(path, copy, idle)
-        )
+        """`pieces` are heard in turn. A bad first one is an error, except in `segments`."""
+        self._channel, self._track, self._segments = channel, track, segments
+        self._first: AudioFile | None = None
+        self._warned: set[str] = set()
         self._blocks: Queue[Block | BaseException] = Queue(WAITING_BLOCKS)
-        threading.Thread(target=self._read, args=(pipe, channel, track), daemon=True).start()
+        threading.Thread(target=self._read, args=(pieces,), daemon=True).start()
 
     def take(self, patience: float) -> Block | None:
         """None if none came in time. Raises EOFError at the end, or what stopped the reading."""
@@ -77,19 +50,32 @@ class LiveSource:
             raise item
         return item
 
-    def _read(self, pipe: Pipe, channel: int | None, track: int | None) -> None:
+    def _read(self, pieces: Iterable[Pipe]) -> None:
         try:
-            with AudioFile(pipe, track=track) as audio:
-                rate, seconds, warned = audio.sample_rate, 0.0, set()
-                for samples in audio.endless_blocks(max(rate // BLOCKS_A_SECOND, 1)):
-                    mono = audio.mixed(samples, channel, seconds)
-                    self._blocks.put(Block(samples, mono, rate, datetime.now().astimezone()))
-                    seconds += len(samples) / rate
-                    # A stream may last for months, so each kind of fault is told once.
-                    for warning in audio.warnings:
-                        if (kind := "".join(filter(str.isalpha, warning))[:24]) not in warned:
-                            warned.add(kind)
-                            log.warning("%s: %s", audio.name, warning)
+            for piece in pieces:
+                try:
+                    self._read_piece(piece)
+                except (BadAudio, FileNotFoundError) as error:
+                    if not (self._first or self._segments):
+                        raise
+                    log.warning("%s", error)
             raise EOFError
         except BaseException as error:
             self._blocks.put(error)
+
+    def _read_piece(self, piece: Pipe) -> None:
+        with AudioFile(piece, track=self._track) as audio:
+            first, seconds = self._first or audio, 0.0
+            rate = first.sample_rate
+            for samples in audio.endless_blocks(max(rate // BLOCKS_A_SECOND, 1), like=first):
+                mono, now = (
+                    audio.mixed(samples, self._channel, seconds),
+                    datetime.now().astimezone(),
+                )
+                self._blocks.put(Block(samples, mono, rate, now, None if seconds else piece.path))
+                self._first, seconds = first, seconds + len(samples) / rate
+                # A stream may last for months, so each kind of fault is told once.
+                for warning in audio.warnings:
+                    if (kind := "".join(filter(str.isalpha, warning))[:24]) not in self._warned:
+                        self._warned.add(kind)
+                        log.warning("%s: %s", audio.name, warning)

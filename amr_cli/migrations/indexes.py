@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import zlib
 from datetime import datetime
@@ -70,7 +71,22 @@ def _recordings(database: sqlite3.Connection, home: str) -> tuple[dict[int, Reco
                 "sample_rate": rate,
                 "seconds": seconds,
                 "warnings": json.loads(warnings),
+                "breaks": _breaks(warnings),
                 "complete": state != "partial",
             }
             copies.append(recordings[number])
     return recordings, unused
+
+
+def _breaks(warnings: str) -> list[list[tuple[float, float]]]:
+    """Format 1 tells of them only in words, which give a dropout's size only if it is alone."""
+
+    def seconds(text: str) -> float:
+        return sum(float(part) * 60.0**n for n, part in enumerate(reversed(text.split(":"))))
+
+    gaps = re.findall(r"([\d.]+) s are missing or damaged at ([\d:.]+),", warnings)
+    jumps = re.findall(r"its clock jumps ahead by ([\d:.]+) at ([\d:.]+)", warnings)
+    return [
+        [(seconds(at), seconds(at) + float(size)) for size, at in gaps],
+        [(seconds(at), seconds(size)) for size, at in jumps],
+    ]

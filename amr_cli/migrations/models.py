@@ -32,6 +32,9 @@ def upgrade_run(plan: Table) -> None:
         _supply(recipe["schedule"], silence=0.85)
         # Without a lexicon it had no effect.
         recipe["network"]["clauses"] &= recipe["network"]["lexicon"]
+    _supply(recipe["network"], surroundings=False)
+    _supply(recipe["mixtures"], overlaid=0.0)
+    _supply(recipe.setdefault("teacher", {}), soundfont=None, blended=0.0)
     _upgrade_encoders(recipe["encoders"])
     # These were digests of a `repr`, which cannot be computed again.
     plan.pop("data")

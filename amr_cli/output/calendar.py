@@ -22,9 +22,13 @@ MOST_LABELS = 20
 
 
 def write_calendar(results: Results, path: Path) -> None:
-    rows = [row for row in count(results, "hour") if row.period]
-    if not rows:
+    if not (results.queries and any(file.began for file in results.files.values())):
         raise AmrError(f"{path}: not drawn, since nothing was counted at a known time")
+    save_figure(draw_calendar(results), path)
+
+
+def draw_calendar(results: Results) -> Figure:
+    rows = [row for row in count(results, "hour") if row.period]
     if len(results.queries) > MOST_QUERIES:
         log.info("the plot shows at most %d queries", MOST_QUERIES)
     queries, days = results.queries[:MOST_QUERIES], _days(rows)
@@ -33,7 +37,7 @@ def write_calendar(results: Results, path: Path) -> None:
     for query, axes in zip(queries, figure.subplots(len(queries), squeeze=False).flat, strict=True):
         _draw(axes, [row for row in rows if row.query == query], days)
         set_title(axes, query)
-    save_figure(figure, path)
+    return figure
 
 
 def _hour(row: Count) -> datetime:

@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +36,7 @@ def write_clips(results: Results, folder: Path, pad: float, overwrite: bool) -> 
         moments = [moment for moment in results.moments if moment.file == file.name]
         spans = [(max(moment.start - pad, 0), moment.end + pad) for moment in moments]
         for index, samples, rate in excerpts(source, spans, results.track):
-            began = file.began and file.began + timedelta(seconds=spans[index][0])
-            write_clip(targets[moments[index]], samples, rate, began)
+            write_clip(targets[moments[index]], samples, rate, file.time_at(spans[index][0]))
 
 
 def clip_name(number: int, moment: Moment, source: str) -> str:

@@ -10,7 +10,7 @@ from typing import Literal
 from amr_cli.output.subtitles import srt, vtt
 from amr_cli.search.counts import Count, Period
 from amr_cli.search.moment import Moment
-from amr_cli.search.results import Results, SearchedFile, one_line
+from amr_cli.search.results import Level, Results, SearchedFile, one_line
 from amr_cli.support.tables import delimited
 
 Format = Literal["table", "jsonl", "csv", "audacity", "raven", "vtt", "srt"]
@@ -55,20 +55,24 @@ def render_counts(counts: Sequence[Count], by: Period, form: Format) -> str:
 
 
 def _moments(results: Results, form: Format) -> str:
-    # A program may read CSV by position, so `time` keeps its place before `heard_as`.
-    *names, last = (field.name for field in fields(Moment))
-    header = [*names, *["time"] * results.clocked, last]
+    # A program may read CSV by position, so new columns go last.
+    names = [field.name for field in fields(Moment) if field.name not in ("time", "heard_as")]
+    header = [*names, *["time"] * results.clocked, "heard_as", *Level._fields * results.with_levels]
     rows = (
-        (*(getattr(moment, name) for name in names), *_time(results, moment), moment.heard_as)
-        for moment in results.moments
+        (*(getattr(m, name) for name in names), *_time(results, m), m.heard_as, *_level(results, m))
+        for m in results.moments
     )
     return _records(header, rows, form)
 
 
 def _time(results: Results, moment: Moment) -> list[str | None]:
     """A cell, if there is a column for it."""
-    time = results.time_of(moment)
+    time = moment.time
     return [time.isoformat(timespec="milliseconds") if time else None] * results.clocked
+
+
+def _level(results: Results, moment: Moment) -> Sequence[float | None]:
+    return results.levels.get(moment, (None, None)) if results.with_levels else ()
 
 
 def _records(header: Sequence[str], rows: Iterable[Sequence[object]], form: Format) -> str:
@@ -95,8 +99,12 @@ def _raven(results: Results) -> str:
                 times = round(offset + moment.start, 6), round(offset + moment.end, 6)
                 view = len(rows) + 1, "Spectrogram 1", results.channel or 1
                 about = moment.confidence, *_time(results, moment), one_line(moment.query)
-                rows.append((*view, *times, *band, path, moment.start, *about))
-    return delimited([*RAVEN_COLUMNS, *["Time"] * results.clocked, "Annotation"], rows, "\t")
+                rows.append(
+                    (*view, *times, *band, path, moment.start, *about, *_level(results, moment))
+                )
+    levels = ["RMS (dBFS)", "Peak (dBFS)"] * results.with_levels
+    header = [*RAVEN_COLUMNS, *["Time"] * results.clocked, "Annotation", *levels]
+    return delimited(header, rows, "\t")
 
 
 def _length(file: SearchedFile, track: int | None) -> float:

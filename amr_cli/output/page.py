@@ -10,6 +10,7 @@ from string import Template
 import av
 import numpy as np
 
+from amr_cli.audio.channels import to_mono
 from amr_cli.audio.excerpts import excerpts
 from amr_cli.output.labels import label_rows
 from amr_cli.search.moment import Moment
@@ -29,7 +30,12 @@ NUMBER_WIDTH = 0.03
 def write_page(results: Results, path: Path, pad: float) -> None:
     sounds = _sounds(results, pad)
     template = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    body = "".join(_section(results, query, sounds) for query in results.queries)
+    if results.clocked:
+        from amr_cli.output.report import report
+
+        body = report(results, lambda moment: _player(moment, sounds.get(moment)))
+    else:
+        body = "".join(_section(results, query, sounds) for query in results.queries)
     write_text(path, template.substitute(title=_text(", ".join(results.queries)), body=body))
 
 
@@ -66,17 +72,21 @@ def _timeline(results: Results, file: SearchedFile, query: str) -> str:
     )
 
 
+def _player(moment: Moment, sound: str | None) -> str:
+    if not sound:
+        return ""
+    cut = f" first {LONGEST_EXCERPT} s" * (moment.end - moment.start > LONGEST_EXCERPT)
+    return f'<button>Play</button><audio preload="none" src="{sound}"></audio>{cut}'
+
+
 def _row(results: Results, moment: Moment, sound: str | None) -> str:
-    player = ""
-    if sound:
-        player = f'<button>Play</button><audio preload="none" src="{sound}"></audio>'
-        if moment.end - moment.start > LONGEST_EXCERPT:
-            player += f" first {LONGEST_EXCERPT} s"
+    level = results.levels.get(moment)
     return (
-        f'<tr id="{_anchor(results, moment)}"><td>{moment.rank}<td>{player}'
+        f'<tr id="{_anchor(results, moment)}"><td>{moment.rank}<td>{_player(moment, sound)}'
         f"<td>{clock(moment.start)}<td>{clock(moment.end)}"
         f'<td><meter value="{moment.confidence}"></meter> {moment.confidence:.0%}'
-        f"<td>{_text(moment.file)}{f'<br>{results.shown_time(moment)}' * results.clocked}\n"
+        f"<td>{_text(moment.file)}"
+        + ("<br>RMS {} dBFS, peak {} dBFS\n".format(*level) if level else "\n")
     )
 
 
@@ -104,7 +114,7 @@ def _sounds(results: Results, pad: float) -> dict[Moment, str]:
 
 def audible_mp3(samples: Floats, rate: int, channel: int | None) -> bytes:
     """Brought to a level that can be heard, in the one format that every browser plays."""
-    mono = samples[:, channel - 1] if channel else samples.mean(1)
+    mono = samples[:, channel - 1] if channel else to_mono(samples)
     levelled = (mono * (0.7 / max(np.abs(mono).max(), 1e-6))).astype(np.float32)
     frame = av.AudioFrame.from_ndarray(levelled[None], format="flt", layout="mono")
     frame.sample_rate = rate

@@ -22,7 +22,7 @@ TIMELINE_WIDTH = 60
 TIMES_WIDTH = 16
 ROOMY_TIMELINE_WIDTH = 20
 NARROW = 70
-WALL_CLOCK_WIDTH = 10
+WALL_CLOCK_WIDTH, LEVEL_WIDTH = 10, 18
 LEAST_TIMELINE_WIDTH = 10
 MOST_TIMELINES = 5
 
@@ -71,7 +71,8 @@ def _printed(write: Callable[[Console], None]) -> str:
 
 def _parts(results: Results, query: str, levels: str, columns: int) -> Iterator[RenderableType]:
     # Text objects, because rich reads markup in plain strings.
-    several, narrow = len(results.files) > 1, columns < NARROW + WALL_CLOCK_WIDTH * results.clocked
+    needed = NARROW + WALL_CLOCK_WIDTH * results.clocked + LEVEL_WIDTH * results.with_levels
+    several, narrow = len(results.files) > 1, columns < needed
     heard_as = results.of(query)[0].heard_as
     reading = f"  heard as: {heard_as}" * (heard_as.casefold() not in ("", query.casefold()))
     yield Text.assemble((one_line(query), "bold"), (one_line(reading), "dim"))
@@ -92,13 +93,14 @@ def _parts(results: Results, query: str, levels: str, columns: int) -> Iterator[
 def _wide_rows(results: Results, query: str) -> Table:
     several = len(results.files) > 1
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in ("#", "start", "end", "length", "confidence", *["time"] * results.clocked):
+    extras = ["time"] * results.clocked + ["RMS, peak"] * results.with_levels
+    for heading in ("#", "start", "end", "length", "confidence", *extras):
         table.add_column(heading, justify="right", no_wrap=True)
     if several:
         table.add_column("file", overflow="fold")
     for moment in results.of(query):
         rank, start, end, confidence = _cells(moment)
-        others = [results.shown_time(moment)] * results.clocked + [one_line(moment.file)] * several
+        others = _extras(results, moment) + [one_line(moment.file)] * several
         length = f"{moment.end - moment.start:.1f} s"
         table.add_row(rank, start, end, length, confidence, *map(Text, others))
     return table
@@ -114,8 +116,13 @@ def _narrow_rows(results: Results, query: str) -> Iterator[Text]:
             yield Text(one_line(str(results.short_name(name))), overflow="fold")
         for moment in together:
             yield Text("  ".join(map(str.rjust, _cells(moment), widths)))
-            if results.clocked:
-                yield Text(" " * (widths[0] + 2) + results.shown_time(moment), style="dim")
+            for extra in _extras(results, moment):
+                yield Text(" " * (widths[0] + 2) + extra, style="dim")
+
+
+def _extras(results: Results, moment: Moment) -> list[str]:
+    level = "{}, {} dBFS".format(*results.levels.get(moment, "??"))
+    return [results.shown_time(moment)] * results.clocked + [level] * results.with_levels
 
 
 def _cells(moment: Moment) -> tuple[str, str, str, str]:

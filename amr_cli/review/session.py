@@ -128,7 +128,7 @@ class Session:
             raise AmrError("there is nothing to export yet; search for a sound")
         moments = [_moment(file, mark, query.name) for file, mark in marked.here if mark.right]
         if with_unmarked:
-            found = self.index.search(query, top_k=None)
+            found = self.index.search(query, top_k=None, clock=self._contents.clock)
             moments += _unmarked((hit for hit in found if hit.file in self.ids), marked.here)
         files = {m.file: self.files[self.ids[m.file]].searched for m in moments}
         settings = self.index.folder.catalogue.settings
@@ -153,7 +153,7 @@ class Session:
 
 
 def _moment(file: IndexedFile, mark: Mark, query: str) -> Moment:
-    return Moment(file.name, query, 0, mark.start, mark.end, 1.0, 1.0)
+    return Moment(file.name, query, 0, mark.start, mark.end, 1.0, 1.0, heard_as=query)
 
 
 def _unmarked(hits: Iterable[Moment], marks: Sequence[tuple[IndexedFile, Mark]]) -> list[Moment]:

@@ -33,6 +33,7 @@ from amr_cli.search.examples import ExampleReader, ExampleSource, Given, Request
 from amr_cli.search.files import Files, read_span
 from amr_cli.search.find import SearchSettings
 from amr_cli.search.moment import STANDARD_COUNT, Moment
+from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 
 if TYPE_CHECKING:
@@ -108,12 +109,13 @@ class Model:
         min_confidence: float | None = None,
         decoder: Decoder | None = None,
         sample_rate: int | None = None,
+        clock: WallClock | None = None,
     ) -> list[Moment]:
         """The moments that match, query by query, best first.
 
         With `top_k=None`, all that are confident enough. A bad file among several is logged.
         """
-        with self._files(audio, sample_rate) as files:
+        with self._files(audio, sample_rate, clock) as files:
             return self.search_in(files, query, like, unlike, top_k, min_confidence, decoder)
 
     def describe(
@@ -122,10 +124,11 @@ class Model:
         *,
         min_confidence: float | None = None,
         sample_rate: int | None = None,
+        clock: WallClock | None = None,
     ) -> list[Moment]:
         """Every known sound that is heard. A moment's `query` is its sound's name."""
         sounds, settings = self.every_sound(min_confidence)
-        with self._files(audio, sample_rate) as files:
+        with self._files(audio, sample_rate, clock) as files:
             return describe(files, sounds, settings).moments
 
     def query(self, text: str) -> Query:
@@ -251,7 +254,9 @@ class Model:
         return self.runtime.text_encoder(self.stored.encoders.text)
 
     @contextmanager
-    def _files(self, audio: Audio | Sequence[Audio], sample_rate: int | None) -> Iterator[Files]:
+    def _files(
+        self, audio: Audio | Sequence[Audio], sample_rate: int | None, clock: WallClock | None
+    ) -> Iterator[Files]:
         given = _listed(audio)
         others = [item for item in given if not isinstance(item, Recording)]
         with as_files(others, sample_rate) as sources:
@@ -262,7 +267,13 @@ class Model:
                     name = f"{item.name} {number}" if item.name in names else item.name
                     names.add(name)
                     encoded.append(replace(item, name=name) if name.startswith("<") else item)
-            yield Files(lambda: self.extractor, sources, Selection(), encoded=encoded)
+            yield Files(
+                lambda: self.extractor,
+                sources,
+                Selection(),
+                encoded=encoded,
+                clock=clock or WallClock(),
+            )
 
     def _calibration_for(self, queries: Sequence[Query]) -> Calibration:
         by_example, own = [query.by_example for query in queries], self.manifest.example_calibration

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from amr_cli.encoders.recording import Recording
 from amr_cli.query.query import Query
@@ -10,7 +11,7 @@ from amr_cli.search.evidence import Evidence
 from amr_cli.search.examples import ExampleSource
 from amr_cli.search.find import SearchSettings, find_moments
 from amr_cli.search.moment import Moment, best
-from amr_cli.search.results import Results
+from amr_cli.search.results import Results, SearchedFile
 
 Observer = Callable[[Recording, Query, Evidence, Sequence[Moment]], None]
 """Shown what each query gave on each recording. It has no say in the ranking."""
@@ -45,15 +46,28 @@ class Collection(ABC):
                 moments += found
         return moments
 
+    def _wanted_parts(
+        self, file: SearchedFile, read: Callable[[float, float], Recording]
+    ) -> Iterator[Recording]:
+        """Lists a file in `results`, unless none of its times are wanted."""
+        if file.parts is None or file.parts:
+            self.results.files[file.name] = file
+        elif file.began is None:
+            self.results.timeless.append(file.name)
+        whole = [(file.timeline.start, file.timeline.end)]
+        return (read(*part) for part in (whole if file.parts is None else file.parts))
+
     def rank(self, moments: Iterable[Moment], queries: Iterable[str], top_k: int | None) -> Results:
         """`results`, with the best of each query's moments."""
         results, by_query = self.results, defaultdict(list)
         results.queries = list(queries)
         for moment in moments:
-            by_query[moment.query].append(moment)
+            time = results.files[moment.file].time_at(moment.start)
+            by_query[moment.query].append(replace(moment, time=time))
         for query in results.queries:
             # Scores are the decoder's own within a file; only confidence compares across files.
-            if self.count > 1:
+            if self.count > 1 or results.filters:
                 by_query[query].sort(key=lambda moment: -moment.confidence)
             results.moments += best(by_query[query], top_k)
+            results.truncated |= top_k is not None and len(by_query[query]) > top_k
         return results

@@ -18,8 +18,10 @@ from amr_cli.encoders.recording import Recording
 from amr_cli.search.collection import Collection
 from amr_cli.search.examples import ExampleSource
 from amr_cli.search.results import Results, SearchedFile
+from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import identity
+from amr_cli.support.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
@@ -32,26 +34,36 @@ class Files(Collection):
         selection: Selection,
         *,
         encoded: Sequence[Recording] = (),
-        with_times: bool = False,
+        clock: WallClock | None = None,
         each_once: bool = False,
     ) -> None:
-        """`sources` are by name. With `each_once`, a copy of an earlier file is skipped."""
+        """`sources` are by name. Without a `clock`, their times are not read.
+
+        With `each_once`, a copy of an earlier file is skipped.
+        """
         self._extractor, self._selection, self._encoded = extractor, selection, encoded
         self._sources, self._each_once = sources, each_once
-        self._times = {name: start_time(Path(name)) for name in sources if with_times}
-        self.results = Results([], channel=selection.channel, track=selection.track)
+        self._clock = clock or WallClock()
+        names = [*sources, *(recording.name for recording in encoded)] if clock else []
+        self._times = {name: start_time(Path(name), self._clock.format) for name in names}
+        self.results = Results(
+            [], channel=selection.channel, track=selection.track, filters=self._clock.filters
+        )
         self.count = len(sources) + len(encoded)
         self.unread = set(sources)
         """After a search, the names of those that failed."""
 
     def recordings(self) -> Iterator[Recording]:
-        sources, selection = self._sources, self._selection
-        read = self._extractor().recordings(sources, selection, "searching") if sources else ()
+        sources = {name: file for name, file in self._sources.items() if self._may_be_wanted(name)}
+        self.unread = set(sources)
+        read = (
+            self._extractor().recordings(sources, self._selection, "searching") if sources else ()
+        )
         for recording in chain(self._encoded, self._without_copies(read)):
             name = recording.name
             source, began = self._sources.get(name, Path(name)), self._times.get(name)
-            self.results.files[name] = SearchedFile(name, source, recording.timeline, began)
-            yield recording
+            file = SearchedFile(name, source, recording.timeline, began, None, recording.breaks)
+            yield from self._wanted_parts(self._clock.applied(file), recording.within)
         self.results.failures += len(self.unread)
 
     def example_source(self) -> ExampleSource:
@@ -62,6 +74,17 @@ class Files(Collection):
             return read_span(self._extractor(), path, replace(heard, start=start, end=end))
 
         return ExampleSource(encode)
+
+    def _may_be_wanted(self, name: str) -> bool:
+        """Before it is encoded, by the length in its header if that can be trusted."""
+        if not self._clock.filters:
+            return True
+        from amr_cli.audio.length import longest_seconds
+
+        timeline = Timeline(1, longest_seconds(self._sources[name]))
+        file = self._clock.applied(SearchedFile(name, Path(name), timeline, self._times[name]))
+        self.results.timeless += [name] * (file.began is None and os.path.exists(name))
+        return bool(file.parts) or not os.path.exists(name)
 
     def _without_copies(self, recordings: Iterable[Recording]) -> Iterator[Recording]:
         first_names: dict[object, str] = {}

@@ -73,7 +73,16 @@ def find_moments(
     rows = [row for row, (start, end) in zip(rows, spans, strict=True) if start < end] or rows
     heard_as = query.heard_as
     moments = (
-        Moment(recording.name, query.name, rank, *span, float(f"{value:.4g}"), confidence, heard_as)
+        Moment(
+            recording.name,
+            query.name,
+            rank,
+            *span,
+            float(f"{value:.4g}"),
+            confidence,
+            None,
+            heard_as,
+        )
         for rank, (span, value, confidence) in enumerate(rows, start=1)
     )
     return confident(moments, settings.min_confidence)

@@ -4,6 +4,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import islice
 
 from amr_cli.support.timeline import Span
@@ -23,6 +24,8 @@ class Moment:
     """What the decoder ranked by."""
     confidence: float
     """The chance that this span has an IoU of 0.5 or more with a real occurrence."""
+    time: datetime | None = None
+    """When it starts by the wall clock, if its recording says. It has a zone if that does."""
     heard_as: str = ""
     """The query as the model understood it, in the names of its sounds."""
 

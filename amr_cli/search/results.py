@@ -3,10 +3,11 @@
 import logging
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from amr_cli.audio.pipes import Source
 from amr_cli.search.moment import Moment
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import BadAudio
-from amr_cli.support.timeline import Timeline
+from amr_cli.support.timeline import Breaks, Span, Timeline, instant, local_time
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,11 @@ class Indexed(NamedTuple):
     """Finds a file that still holds it, or raises BadAudio."""
 
 
+class Level(NamedTuple):
+    rms_dbfs: float
+    peak_dbfs: float
+
+
 @dataclass(frozen=True)
 class SearchedFile:
     name: str
@@ -38,6 +44,36 @@ class SearchedFile:
     began: datetime | None = None
     indexed: Indexed | None = None
     """What an index stores about it, which needs no audio."""
+    breaks: Breaks = field(default_factory=Breaks)
+    parts: Sequence[Span] | None = None
+    """If only some times are wanted: the stretches of `timeline` that are searched."""
+
+    @property
+    def length(self) -> float:
+        return self.timeline.end
+
+    @property
+    def recorded(self) -> list[Span]:
+        """What was searched, less its dropouts."""
+        edges = [0, *(edge for dropout in self.breaks.dropouts for edge in dropout), self.length]
+        unbroken = list(zip(edges[::2], edges[1::2], strict=True))
+        searched = [(self.timeline.start, self.length)] if self.parts is None else self.parts
+        shared = ((max(a, c), min(b, d)) for a, b in searched for c, d in unbroken)
+        return [(start, end) for start, end in shared if start < end]
+
+    def time_at(self, seconds: float) -> datetime | None:
+        return self.began and local_time(self._instant_at(seconds), self.began.tzinfo)
+
+    def stretches(self, start: float, end: float) -> list[tuple[float, float, float]]:
+        """A span, cut where the clock jumps: each piece's start, its end and its first instant."""
+        cuts = [at for at, _ in self.breaks.jumps if start < at < end]
+        pieces = pairwise([start, *cuts, end]) if self.began else ()
+        return [(first, last, self._instant_at(first)) for first, last in pieces]
+
+    def _instant_at(self, seconds: float) -> float:
+        assert self.began is not None
+        skipped = sum(size for at, size in self.breaks.jumps if at <= seconds)
+        return round(instant(self.began) + seconds + skipped, 3)
 
     def audio(self) -> Source:
         """Where its audio can be read again."""
@@ -56,6 +92,14 @@ class Results:
     """False if only the likeliest stretches were scored, so that there may be more moments."""
     clocked: bool = False
     """Whether to show each moment's wall-clock time."""
+    levels: dict[Moment, Level] = field(default_factory=dict)
+    with_levels: bool = False
+    truncated: bool = False
+    """Whether `top_k` left moments out."""
+    filters: str = ""
+    """The times that were wanted, in words."""
+    timeless: list[str] = field(default_factory=list)
+    """Files that a filter left out, since they have no time."""
     failures: int = 0
     unfinished: int = 0
     """Files that were left out because an index has not finished them."""
@@ -66,13 +110,8 @@ class Results:
     def of(self, query: str, file: str | None = None) -> list[Moment]:
         return [m for m in self.moments if m.query == query and file in (None, m.file)]
 
-    def time_of(self, moment: Moment) -> datetime | None:
-        began = self.files[moment.file].began
-        return began and began + timedelta(seconds=moment.start)
-
     def shown_time(self, moment: Moment) -> str:
-        time = self.time_of(moment)
-        return time.isoformat(" ", "seconds") if time else "no time"
+        return moment.time.isoformat(" ", "seconds") if moment.time else "no time"
 
     def files_with_hits(self, query: str | None = None) -> list[SearchedFile]:
         """In the order of their best hits."""

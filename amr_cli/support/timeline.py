@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,21 @@ from amr_cli.support.arrays import Floats, Ints
 from amr_cli.support.errors import AmrError
 
 Span = tuple[float, float]
+
+LATEST_SECONDS = 1e9
+
+
+class Breaks(NamedTuple):
+    """Where a file is not an unbroken record of its time."""
+
+    dropouts: tuple[Span, ...] = ()
+    """Nothing was recorded in these, and silence stands in."""
+    jumps: tuple[tuple[float, float], ...] = ()
+    """Each is a position, and how many seconds the file's clock skips there."""
+
+    @classmethod
+    def from_lists(cls, *lists: Iterable[Iterable[float]]) -> "Breaks":
+        return cls(*(tuple((first, second) for first, second in pairs) for pairs in lists))
 
 
 @dataclass(frozen=True)
@@ -79,7 +96,8 @@ def parse_time(text: str) -> float:
     """Seconds from `90`, `1:30` or `0:01:30.5`."""
     if not re.fullmatch(r"\d+(:[0-5]?\d){0,2}(\.\d*)?|\.\d+", text.strip()):
         raise AmrError(f"{text!r} is not a time; give seconds, as in 90.5, or h:mm:ss")
-    return sum(float(part) * 60.0**power for power, part in enumerate(reversed(text.split(":"))))
+    seconds = sum(float(part) * 60.0**n for n, part in enumerate(reversed(text.split(":"))))
+    return min(seconds, LATEST_SECONDS)
 
 
 def clock(seconds: float, decimals: int = 1) -> str:
@@ -88,3 +106,18 @@ def clock(seconds: float, decimals: int = 1) -> str:
     hours, minutes = divmod(int(minutes), 60)
     tail = f"{rest:0{decimals + 3 if decimals else 2}.{decimals}f}"
     return f"{hours}:{minutes:02}:{tail}" if hours else f"{minutes}:{tail}"
+
+
+def instant(time: datetime, zone: tzinfo | None = None) -> float:
+    """Seconds on a scale with no daylight saving. A time that has no zone is taken in `zone`."""
+    return (time if time.tzinfo else time.replace(tzinfo=zone or UTC)).timestamp()
+
+
+def local_time(seconds: float, zone: tzinfo | None) -> datetime:
+    """The inverse of `instant`."""
+    time = datetime.fromtimestamp(seconds, zone or UTC)
+    return time if zone else time.replace(tzinfo=None)
+
+
+def shifted(time: datetime, seconds: float) -> datetime:
+    return local_time(round(instant(time) + seconds, 3), time.tzinfo)

@@ -11,7 +11,7 @@ from helpers import RATE, is_the_bark, noise, write_wav
 from amr_cli.audio import length
 from amr_cli.audio.clock import Clock, silence
 from amr_cli.audio.excerpts import excerpts
-from amr_cli.audio.ogg_links import ogg_links
+from amr_cli.audio.links import ogg_links
 from amr_cli.audio.reading import AudioFile
 from amr_cli.support.arrays import runs
 

@@ -61,12 +61,13 @@ def test_a_piped_wav_ends_where_its_samples_do(tmp_path):
     assert np.array_equal(samples, whole) and "never finished" in warnings[0]
 
 
-def test_a_second_wav_that_is_not_heard_is_warned_of(tmp_path):
+def test_a_second_wav_is_heard_in_a_pipe_and_warned_of_in_a_file(tmp_path):
     path = write_wav(tmp_path / "a.wav", noise(1))
     path.write_bytes(path.read_bytes() * 2)
-    ((_, warnings),) = read_piped(path, tmp_path)
+    ((samples, warnings),) = read_piped(path, tmp_path)
+    assert np.array_equal(samples, np.tile(noise(1), 2)) and not warnings
     with AudioFile(path) as audio:
-        assert audio.warnings == warnings and "not heard" in warnings[0]
+        assert "not heard" in audio.warnings[0]
 
 
 @pytest.mark.parametrize("form", ["wav", "ogg"])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from helpers import noise, write_wav
 
-from amr_cli import Moment
+from amr_cli import Moment, WallClock
 from amr_cli.audio.start_time import start_time
 from amr_cli.search.counts import count
 from amr_cli.search.results import Results, SearchedFile
@@ -38,7 +38,32 @@ def stated(path):
         ("S20240501T053000+1000_E20240501T063000+1000.wav", f"{MAY}+10:00"),
         ("copied 20240601_120000 from 20240501_053000.wav", MAY),
         ("20240501_053000T.WAV", None),
-        ("2024-05-01 05.30.00 PM.m4a", None),
+        ("2024-05-01 05.30.00 PM.m4a", "2024-05-01T17:30:00"),
+        ("Screen Recording 2024-05-01 at 5.30.00\u202fAM.mov", MAY),
+        ("2024-05-01 at 5.30 am.m4a", MAY),
+        ("2024-05-01_12-30-00_a.m..wav", "2024-05-01T00:30:00"),
+        ("20240501_123000pm.wav", "2024-05-01T12:30:00"),
+        ("20240501_053000_PM2.wav", MAY),
+        ("20240501_053000_pmarsh.wav", MAY),
+        ("20240501_053000_Zone3.wav", MAY),
+        ("20240501_053000_Z1.wav", MAY),
+        ("20240501_053000 UTC.wav", f"{MAY}+00:00"),
+        ("20240501_053000 (GMT-5).wav", f"{MAY}-05:00"),
+        ("20240501_053000_+0530.wav", f"{MAY}+05:30"),
+        ("2024-05-01T05-30-00-07-00.wav", f"{MAY}-07:00"),
+        ("20240501_053000-1.wav", MAY),
+        ("20240501_053000_0+1.wav", MAY),
+        ("2024-05-01-birdnet-05:30:00.wav", MAY),
+        ("2024-05-01_05h30m00s.wav", MAY),
+        ("2024.05.01 05.30.00.wav", MAY),
+        ("Voice 001_230817_221500.m4a", "2023-08-17T22:15:00"),
+        ("25-05-2024 05.30.00.wav", "2024-05-25T05:30:00"),
+        ("01-05-2024 05.30.00.wav", None),
+        ("01052024_053000.wav", None),
+        ("010524_053000.wav", None),
+        ("150524_053000.wav", None),
+        ("240501053000.wav", None),
+        ("20240501_0001.wav", None),
         ("20241301_053000.wav", None),
         ("120240501_053000.wav", None),
         ("20240501.wav", None),
@@ -47,6 +72,22 @@ def stated(path):
 )
 def test_a_time_in_a_name(name, time):
     assert stated(name) == time
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "time"),
+    [
+        ("pond 01-05-2024 05.30.00 (2).wav", "%d-%m-%Y %H.%M.%S", MAY),
+        ("cam_050124_0530.wav", "%m%d%y_%H%M", MAY),
+        ("May 1, 2024 5.30\u202fAM.m4a", "%b %d, %Y %I.%M %p", MAY),
+        ("2024/05/01/0530.wav", "%Y/%m/%d/%H%M.wav", MAY),
+        ("rec-1714541400.wav", "%s", f"{MAY}+00:00"),
+        ("take 7.wav", "%d-%m-%Y %H.%M.%S", None),
+    ],
+)
+def test_a_pattern_reads_any_name(name, pattern, time):
+    found = start_time(Path(name), WallClock(pattern).format)
+    assert (found and found.isoformat()) == time
 
 
 def with_chunks(path, **chunks):

@@ -72,7 +72,8 @@ def test_a_stalled_pipe_and_then_a_reader_that_leaves(listening, twice, tmp_path
     send(process, data[2 * 15 * RATE :])
     assert is_the_bark(json.loads(process.stdout.readline()), offset=20)
     process.stdout.close()
-    assert (process.wait(), process.stderr.read()) == (0, b"")
+    assert process.wait() == 0
+    assert all(b"stalled" in line or b"resumed" in line for line in process.stderr)
 
 
 def test_a_growing_file_with_clips(listening, twice, tmp_path):

@@ -222,10 +222,10 @@ def test_a_clip_never_replaces_a_searched_recording(tmp_path):
     assert soundfile.info(paths[1]).duration == 20.5
 
 
-def test_an_unknown_extension_is_warned_of(amr, model, dog, tmp_path):
+def test_an_unknown_extension_needs_a_format(amr, model, dog, tmp_path):
     search = "search", dog, "dog barking", "-o"
-    assert "JSON Lines" in amr(*search, tmp_path / "cuts.edl").err
-    assert json.loads((tmp_path / "cuts.edl").read_text())["rank"] == 1
+    assert amr(*search, tmp_path / "cuts.edl").is_one_error("--format")
+    assert not (tmp_path / "cuts.edl").exists()
     assert amr(*search, tmp_path / "a.edl", "--json").err == ""
     assert amr(*search, tmp_path / "a.jsonl").err == ""
 
