@@ -15,6 +15,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime, timedelta
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -101,7 +102,7 @@ def repeated(source: Path, seconds: int) -> Iterator[Recording]:
 
 def made_up_entry(index: Path, number: int) -> Entry:
     place = Place.of(index.parent / f"{number}.wav", index, Stamp(0, 0, 0, 0), f"{number:010}")
-    return Entry([place], None, RATE)
+    return Entry([place], datetime(2024, 5, 1) + timedelta(hours=number), RATE)
 
 
 def write_index(path: Path, source: Path, files: int, seconds: int) -> None:
@@ -198,6 +199,8 @@ def main(shared: Path, work: Path) -> None:
         row("100 hours in 20,000 files", short, 100),
         row("1,000 hours", thousand, 1000),
         row("100 hours, --all", hundred, 100, "--all"),
+        row("100 hours, totals", hundred, 100, "--count-by=day"),
+        row("A tenth of that time", hundred, 100, "--count-by=day", "--between=22:00-00:30"),
     ]
     print(markdown(["Searched", "Seconds", "Memory, MB", "Disk, MB an hour"], rows))
     for index in (five, hundred, thousand):

@@ -26,6 +26,7 @@ class Sound(Settings):
     similar: tuple[str, ...] = ()
     captions: tuple[str, ...] = ()
     others: tuple[str, ...] = ()
+    despite_others: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     """A teacher's names for it."""
 

@@ -77,7 +77,9 @@ class Entry:
     def from_record(cls, record: dict[str, Any]) -> Self:
         places = [Place(**place | {"stamp": Stamp(*place["stamp"])}) for place in record["places"]]
         began = record["began"] and datetime.fromisoformat(record["began"])
-        record.update(places=places, began=began, breaks=Breaks.from_lists(*record["breaks"]))
+        record.update(
+            places=places, began=began, breaks=Breaks.from_lists(*record.get("breaks", ()))
+        )
         return cls(**record)
 
     @property

@@ -31,8 +31,11 @@ class KnownSounds:
     """(M, alignment_width): frames from training, which fine-tuning rehearses."""
     words: frozenset[str] = frozenset()
     """Every word of its wordings, for checking a query's spelling. If empty, it is not checked."""
-    others: Mapping[str, int] = field(default_factory=dict)
-    """Words for sources that the model cannot tell, each with the row of the nearest sound."""
+    others: Mapping[str, int | None] = field(default_factory=dict)
+    """Words for sources that the model cannot tell, each with the row of the nearest sound.
+
+    None marks a longer term that is no such source, such as "german shepherd".
+    """
     lexicon: Floats | None = None
     """(rows, text_width + 1): weights and a bias that rank the sounds as the network does."""
 
@@ -87,7 +90,9 @@ class KnownSounds:
         """The longest of `others` that is in a phrase, in the singular or the plural."""
         text = f" {' '.join(words_of(phrase))} "
         found = [term for term in self.others if any(form in text for form in _forms(term))]
-        return (term := max(found, key=len), self.others[term]) if found else None
+        term = max(found, key=len, default="")
+        row = self.others.get(term)
+        return None if row is None else (term, row)
 
 
 def _sentence(tokens: Floats) -> Floats:

@@ -14,7 +14,7 @@ from amr_cli.query.rules import SCENE_CHANGE
 from amr_cli.support.arrays import Floats
 
 # The cosine with a known wording that a phrase needs, if none, some or all of its words are new.
-NEEDED_COSINES = 0.5, 0.66, 0.8
+NEEDED_COSINES = 0.5, 0.68, 0.8
 SAME_WORDING_COSINE = 0.9
 LEARNT_MARGIN = 0.04
 """A learnt sound is preferred to an unlearnt one whose cosine is at most this much higher."""

@@ -83,7 +83,7 @@ def _split(
             if by == "hour":
                 opening = local.replace(minute=0, second=0, microsecond=0)
                 name, place = opening.isoformat(), instant(opening)
-                following = place + 3600
+                following = now + 3600 - (local - opening).total_seconds()
             else:
                 name, place = local.date().isoformat(), local.toordinal()
                 following = instant(datetime.combine(local.date() + timedelta(1), time()), zone)

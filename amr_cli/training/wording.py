@@ -22,7 +22,9 @@ def known_sounds(
     owners = np.array([owner for owner, _ in worded])
     words = frozenset(word for texts in own.values() for word in words_of(" ".join(texts)))
     listed = {name: sound for name, sound in data.wordings.sounds.items() if name in own}
+    others: dict[str, int | None]
     others = {term: rows.index(name) for name, sound in listed.items() for term in sound.others}
+    others |= {term: None for sound in listed.values() for term in sound.despite_others}
     if inherited is None:
         return KnownSounds(captions, owners, np.empty((0, 0)), words, others)
     # A source that the user teaches is no longer unknown.

@@ -5,8 +5,11 @@ from helpers import RATE, write_wav
 
 from amr_cli.datasets.annotations import read_annotations
 from amr_cli.datasets.clips import read_clips
+from amr_cli.datasets.mixing.bank import Bank
 from amr_cli.datasets.mixing.corpus import Corpus
+from amr_cli.datasets.mixing.mixer import Mixer
 from amr_cli.datasets.mixing.settings import MixtureSettings
+from amr_cli.datasets.mixing.takes import Takes
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
 
 PITCHES = {"low": 400, "middle": 1500, "high": 5000}
@@ -69,3 +72,18 @@ def test_a_resumed_run_finds_its_mixtures():
     from amr_cli.training.recipe import Recipe
 
     assert digest(Recipe.model_validate(Recipe().as_table()).mixtures) == digest(Recipe().mixtures)
+
+
+def test_scenes_lie_apart_over_one_background(synth, tmp_path):
+    settings = MixtureSettings(augment=False)
+    takes = Takes(
+        Bank(read_clips(tmp_path / "clips")), Vocabulary({}), settings, np.random.default_rng(1)
+    )
+    samples, contents = Mixer(takes, "overlaid").mix()
+    inside = np.zeros(len(samples), dtype=bool)
+    for start, end in contents.scenes:
+        inside[round(start * 16_000) : round(end * 16_000)] = True
+    assert len(contents.scenes) > 1 and samples[inside].std() > 1.3 * samples[~inside].std() > 0
+    for sound in contents.tracks.keys() - contents.backgrounds:
+        for start, end in contents.tracks[sound]:
+            assert any(a - 0.01 <= start and end <= b + 0.01 for a, b in contents.scenes)

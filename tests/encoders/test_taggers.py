@@ -1,6 +1,9 @@
 """Taggers: alone, blended into a search, and as teachers."""
 
 import shutil
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -125,15 +128,15 @@ def test_a_tflite_with_a_variable_input_length(yamnet, dog, tmp_path):
 def test_a_taggers_own_class_can_be_asked_for(model, tiny_ast, dog):
     blended = Model(tagger=tiny_ast)
     assert model.query("zorblax_call").notes and not blended.query("zorblax_call").notes
-    assert blended.query("a dog is barking").blends[0].share < 1
+    assert blended.query("a dog is barking").phrases[0].blend.share < 1
     assert blended.search(dog, "zorblax_call", min_confidence=0)
     with pytest.raises(AmrError, match="without this model's tagger"):
         blended.search(model.encode(dog), "dog barking")
 
 
 def test_a_sentence_is_not_doubted_for_a_sound_that_the_tagger_answers(model, yamnet):
-    sentence = "a dog barks, then a truck"
-    assert 'not learnt "truck"' in model.query(sentence).notes[0]
+    sentence = "a dog barks, then hiccups"
+    assert 'left out "hiccups"' in model.query(sentence).notes[0]
     assert Model(tagger=yamnet).query(sentence).notes == ()
 
 
@@ -147,6 +150,26 @@ def test_a_blend_is_cached_and_reads_a_pipe(amr, model, yamnet, dog, fresh_cache
         piped = amr_process("search", "-", "dog barking", "--tagger", yamnet, stdin=pipe)
     assert (piped.lines, piped.err) == ([blended | {"file": "-"}], "")
     assert amr("search", dog, "church bells", "--tagger", yamnet).status == 1
+
+
+def test_yamnet_is_fetched_once_and_checked(
+    amr, model, yamnet, dog, fresh_cache, monkeypatch, tmp_path
+):
+    served = tmp_path / "yamnet.tflite"
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "log_message", lambda *_: None)
+    search = "search", dog, "dog barking", "--tagger"
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/{served.name}"
+        monkeypatch.setattr("amr_cli.encoders.taggers.loading.YAMNET_URL", address)
+        assert amr(*search, "yamnet").is_one_error("cannot fetch YAMNet", address)
+        served.write_bytes(yamnet.read_bytes()[:-1])
+        assert amr(*search, "yamnet").is_one_error("checksum")
+        served.write_bytes(yamnet.read_bytes())
+        assert amr(*search, "yamnet") == amr(*search, yamnet)
+        server.shutdown()
+    assert is_the_bark(*amr(*search, "yamnet").lines)
 
 
 def test_bad_taggers(amr, model, dog, tmp_path):
@@ -183,4 +206,4 @@ def test_a_teacher_teaches_a_sound_that_has_no_label(amr, model, yamnet, dog, tm
     taught = Model(tmp_path / "m", engine="torch")
     log_odds = taught.settings().evidence(taught.encode(dog), taught.query("dog barking")).alignment
     assert log_odds[45:60].mean() > np.r_[log_odds[:35], log_odds[70:]].max()
-    assert "has not learnt" in taught.query("bagpipes").notes[0]
+    assert "cannot tell" in taught.query("bagpipes").notes[0]

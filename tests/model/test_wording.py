@@ -46,6 +46,9 @@ def test_a_rare_wording_stays_with_its_sound_though_it_is_nearer_another_mean():
     wordings[0][:2] += rare - axes[0]
     lexicon = Lexicon(WIDTH, 8, 3)
     lexicon.fit(wordings)
+    phrases = functional.normalize(words(50))
+    ranked = functional.pad(phrases, (0, 1), value=1) @ lexicon.ranking().T
+    assert torch.equal(ranked.argmax(1), lexicon.shares(phrases).argmax(1))
     vectors = functional.normalize(lexicon.vectors, dim=1)
     assert (lexicon(torch.stack([axes[0], rare, axes[1]])) @ vectors.T).argmax(1).tolist() == [
         0,

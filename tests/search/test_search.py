@@ -16,6 +16,7 @@ from helpers import RATE, amr_process, command, is_the_bark, noise, write_jsonl,
 
 from amr_cli import AmrError, Model, Query
 from amr_cli.audio.reading import read_mono
+from amr_cli.crf.posterior import Posterior
 from amr_cli.encoders.hub import fetch
 from amr_cli.encoders.specs import WhisperSpec
 from amr_cli.model.onnx.sessions import Graph
@@ -313,7 +314,12 @@ def test_the_exported_graphs_keep_their_contract(amr, exported, model, dog):
     own = score(model.encode(dog), model.query("dog barking"), model.scorer(), None)
     assert scores.shape == (2, 100, 5)
     assert scores[1, :, 4] == pytest.approx(own.alignment, abs=1e-2)
-    assert scores[1, :, 0] == pytest.approx(own.potentials.onset, abs=1e-2)
+    # It has no surroundings, which is as if their columns were zeros.
+    alone = np.pad(scores[1, :, 4:], ((0, 0), (0, model.manifest.network.alignment_inputs - 1)))
+    potentials = model.scorer().potentials(model.encode(dog), alone, tokens, None)
+    assert scores[1, :, 0] == pytest.approx(potentials.onset, abs=1e-2)
+    ((start, end),) = Posterior(potentials).log_marginals.top(1).spans / 5
+    assert is_the_bark({"start": start, "end": end})
     assert "int8 encoders" in amr("models", exported, "--json").lines[0]["note"]
 
 

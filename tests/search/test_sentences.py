@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 import pytest
-from helpers import RATE, noise, write_wav
+from helpers import RATE, is_the_bark, noise, write_wav
 
 from amr_cli.audio.reading import read_mono
 from amr_cli.datasets.mixing.sample import SIREN, sample_recording
@@ -76,7 +76,7 @@ def test_a_rule_on_planted_scores(rule, expected):
     tracks[0, np.r_[20:40, 200:220, 400:420]] = 3
     tracks[1, np.r_[50:70, 210:230]] = 3
     tracks[2, [100, 300]] = 9  # Scene changes.
-    found = runs(combine(rule, tracks, None, 7, 5)[:, 0] > HEARD + 1)
+    found = runs(combine(rule, tracks, None, 5) > HEARD + 1)
     assert iou(found, np.array(expected)).max(0).min() > 0.7 and len(found) == len(expected)
 
 
@@ -86,7 +86,7 @@ def test_a_rule_means_the_same_at_the_shortlists_frame_rate():
     seconds[0, 28:31], seconds[1, np.r_[:27, 32:60]] = 3, 3
     rule = Rule("while", (0, Rule("not", (1,))))
     for rate in (1, 5):
-        found = runs(combine(rule, seconds.repeat(rate, 1), None, 7, rate)[:, 0] > HEARD + 1)
+        found = runs(combine(rule, seconds.repeat(rate, 1), None, rate) > HEARD + 1)
         assert (found / rate).tolist() == [[28, 31]]
 
 
@@ -239,6 +239,76 @@ def test_what_cannot_be_answered_gets_one_line_and_no_hit(amr, model, dog, query
 @pytest.mark.parametrize("query", ["a man says something", "someone talks loudly", "a dog yaps"])
 def test_plain_wording_gets_no_note(model, query):
     assert model.query(query).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("query", "sound"),
+    [
+        ("people talking", "speech"),
+        ("a chat", "speech"),
+        ("conversation", "speech"),
+        ("a poodle", "dog"),
+        ("A hound woofs, then people clap", "dog barking, then applause"),
+        ("barking but no clapping", "dog barking without applause"),
+    ],
+)
+def test_what_a_query_is_heard_as(model, query, sound):
+    read = model.query(query)
+    assert (read.heard_as, read.answerable, read.notes) == (sound, True, ())
+
+
+@pytest.mark.parametrize(
+    ("query", "offer"),
+    [
+        ("eagle", "bird"),
+        ("Penguins", "bird"),
+        ("a fox barking", "dog barking"),
+        ("reggae", "music"),
+    ],
+)
+def test_a_narrower_kind_is_refused_with_an_offer(amr, model, dog, query, offer):
+    outcome = amr("search", dog, query)
+    (line,) = outcome.err.splitlines()
+    assert (outcome.status, outcome.out) == (1, "") and f'"{offer}"' in line and "--like" in line
+    guesses = model.search(dog, query, min_confidence=0)
+    assert not model.query(query).answerable
+    assert max(moment.confidence for moment in guesses) < model.calibration.min_confidence
+
+
+def test_the_offered_example_answers_a_refused_query(amr, model, dog):
+    outcome = amr("search", dog, "a fox barking", "--like", f"{dog}#t=8,13")
+    assert is_the_bark(outcome.lines[0]) and outcome.err == ""
+
+
+def test_an_unknown_part_is_left_out_by_name(amr, model, dog):
+    outcome = amr("search", dog, "an Eagle screams, then a dog barks")
+    (line,) = outcome.lines
+    assert is_the_bark(line) and line["heard_as"] == "dog barking"
+    assert 'left out "an Eagle screams"' in outcome.err
+    assert amr("search", dog, "an eagle without a dog barking").status == 1
+    assert "heard as: dog barking" in amr("search", dog, "woof", "--format", "table").out
+    assert "heard as" not in amr("search", dog, "Dog barking", "--format", "table").out
+
+
+def test_no_span_holds_what_it_rules_out(model, sounds):
+    recording = planted(model, sounds, 60, bark=[8, 25, 44])
+    barks, others = (np.array(spans(model, recording, q)) for q in ("barking", "no barking"))
+    assert len(barks) == 3 and len(others) >= 3 and not iou(barks, others).any()
+
+
+def test_a_faint_speaker_is_not_silence(model, shared):
+    speech = read_mono(shared / "bench" / "meetings" / "audio" / "trn06.flac", RATE)[: 30 * RATE]
+    samples = np.concatenate([speech, speech / 30, noise(6, level=speech.std() / 1000)])
+    found = spans(model, model.encode(samples / speech.std() / 10, sample_rate=RATE), "silence")
+    assert (
+        max(found)[1] > 65 and sum(min(end, 60) - start for start, end in found if start < 60) < 15
+    )
+
+
+def test_a_sound_that_fills_the_recording_is_found(model, shared):
+    rain = read_mono(shared / "soundbank" / "clips" / "blanket_ambience" / "rain.opus", RATE)
+    samples = np.resize(rain, 120 * RATE)
+    assert agree(spans(model, model.encode(samples, sample_rate=RATE), "rain"), (0, 120))
 
 
 def test_one_rare_word_is_not_taken_for_another_language(model):
