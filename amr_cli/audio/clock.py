@@ -1,6 +1,6 @@
-"""Putting decoded frames where a player shows them, by the time stamps that FFmpeg gives.
+"""Placing decoded frames at the times that a player shows, using their time stamps.
 
-FFmpeg's `aresample=async=1` does the like, but holds a whole gap in memory and throws away all
+FFmpeg's `aresample=async=1` is similar, but it holds a whole gap in memory, and throws away all
 that follows a clock that starts again.
 """
 
@@ -14,10 +14,10 @@ from amr_cli.support.errors import counted
 from amr_cli.support.timeline import Breaks, clock
 
 TOLERANCE = 0.15
-"""Seconds by which the stamps of an unharmed file may be off, by codec delay and rounding."""
+"""How many seconds off an undamaged file's stamps may be, from codec delay and rounding."""
 LONGEST_GAP = 3600
 LONGEST_OVERLAP = 1.0
-FRAMES_TO_BELIEVE_A_JUMP = 50
+FRAMES_TO_CONFIRM_A_JUMP = 50
 
 Stamped = tuple[float | None, av.AudioFrame]
 """A frame, with the second at which the file says that it starts, if it says."""
@@ -48,7 +48,7 @@ class Clock:
                 zero = stamp - self.position if zero is None else zero
                 lead = stamp - zero - self.position
             if zero is not None and abs(lead) > TOLERANCE:
-                held.extend(islice(upcoming, FRAMES_TO_BELIEVE_A_JUMP - len(held)))
+                held.extend(islice(upcoming, FRAMES_TO_CONFIRM_A_JUMP - len(held)))
                 if _comes_back(held, zero + self.position + seconds_of(frame)):
                     pass
                 elif not -longest_overlap <= lead <= LONGEST_GAP:
@@ -57,7 +57,7 @@ class Clock:
                         self._jumps.add(self.position, lead)
                     zero += lead
                 elif lead > 0:
-                    if self.position > began:  # Sound that starts after the picture lacks nothing.
+                    if self.position > began:  # Sound that starts late is not a dropout.
                         self._gaps.add(self.position, lead)
                     yield from self._counted(silence(frame, lead))
                 elif -lead >= seconds_of(frame):

@@ -79,7 +79,7 @@ class Decoder:
             return None
         try:
             container.seek((container.start_time or 0) + int(start - 1) * av.time_base)
-        except av.FFmpegError:  # The header promised more than there is.
+        except av.FFmpegError:  # The file is shorter than its header says.
             return None
         frames = self._decode(container, self._stream)
         first = next(frames, None)
@@ -151,7 +151,7 @@ class Decoder:
     def _packets(
         self, container: InputContainer, stream: av.AudioStream
     ) -> Iterator["av.Packet[av.AudioStream]"]:
-        """After bytes that make no sense, asking again has FFmpeg look for the next packet."""
+        """After invalid bytes, demuxing again makes FFmpeg search for the next packet."""
         form, failures, reason = container.format.name, 0, ""
         next_byte = None
         while failures < MOST_FAILED_READS:
@@ -180,14 +180,14 @@ class Decoder:
             self._lose_time()
 
     def _lose_time(self) -> None:
-        """The warning waits for more sound: damage at the very end shifts nothing."""
+        """Warn only if more audio follows, since damage at the very end shifts no times."""
         if self._lost_at is None:
             self._lost_at = self.clock.position
 
 
 @lru_cache(maxsize=16)
 def _is_one_flac(path: Path, _fingerprint: str) -> bool:
-    """Where two were joined end to end, every time occurs twice."""
+    """Seeking fails in two FLAC files that were concatenated, since each time occurs twice."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         return data.find(FLAC_HEADER, data.find(FLAC_HEADER) + 1) < 0
 

@@ -73,7 +73,7 @@ def _opened(source: str | Callbacks, protocol: str) -> Iterator[InputContainer |
 
 
 class _Stream(RawIOBase):
-    """Chunks as a file that cannot seek. FFmpeg's own reader of pipes sleeps through Ctrl-C."""
+    """Chunks as a file that cannot seek. FFmpeg's own reader of pipes ignores Ctrl-C."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = filter(None, chunks)

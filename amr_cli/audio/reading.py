@@ -121,7 +121,7 @@ class AudioFile:
     def _frames_from(self, start: float) -> tuple[float, Iterator[av.AudioFrame]]:
         """Frames from at or before `start`, and the time of the first."""
         if start and isinstance(self._source, Path) and self._source.is_file():
-            # With a decoder of its own, since a seek that fails leaves one at no known place.
+            # Use a second decoder, since a failed seek leaves the position unknown.
             seeker = self._open()
             found = seeker.frames_near(start)
             (self._decoder if found else seeker).close()

@@ -59,7 +59,7 @@ def wav_chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
     opening = file.read(12)
     if opening[:4] not in (b"RIFF", b"RF64") or opening[8:] != b"WAVE":
         return
-    # A name is in plain letters. Anything else is samples that an unfinished header disowns.
+    # A name is in plain letters. Anything else is audio that the header does not count.
     while len(header := file.read(8)) == 8 and header[:4].isascii() and any(header[:4]):
         name, claimed = struct.unpack("<4sI", header)
         following = file.tell() + claimed + claimed % 2

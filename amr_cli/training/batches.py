@@ -109,7 +109,7 @@ class Batches:
             for owner, asked in enumerate(recordings)
             for index in rng.permutation(len(asked))[: self.schedule.queries]
         ]
-        # A sentence is no caption for a single frame.
+        # A sentence describes a span, so it is left out of the frame-level loss.
         captions = [caption for _, item, caption in chosen if not item.sentence]
         captions = captions + self._other_captions(rng) or [chosen[0][2]]
         sounds, names = (

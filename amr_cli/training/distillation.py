@@ -39,13 +39,13 @@ def absorb(
 ) -> Manifest:
     """Blend `tag_vectors`, (taught sounds, W + 1), into the lexicon, and list what it now knows.
 
-    What labels teach and what a tagger teaches err differently, so their blend beats either.
+    The vectors from labels and from the tagger make different errors, so a blend beats either.
     """
     teacher = data.teacher
     assert teacher is not None
     student, truth, owners = _held_out_logits(alignment, tag_vectors, teacher, manifest.frame_rate)
     learnt = _learnt(list(teacher.tags), student, truth, owners, settings.least_precision)
-    # A tagger's scores hold how common each sound was in its own training data.
+    # A tagger's logits include each class's prior in its own training data.
     priors = truth.mean(0)
     offsets = -settings.prior * (priors - priors.mean())
 
@@ -55,7 +55,7 @@ def absorb(
     shares = [settings.share if name in known else 1.0 for name in teacher.tags]
     _blend(alignment, [manifest.rows.index(name) for name in teacher.tags], taught, shares)
     if settings.broader:
-        _lean_on_broader_terms(alignment, manifest, settings.broader)
+        _mix_in_broader_terms(alignment, manifest, settings.broader)
 
     known -= teacher.only_synthetic
     log.info(
@@ -106,8 +106,8 @@ def _blend(alignment: Alignment, rows: list[int], taught: Tensor, shares: list[f
     _store(alignment, vectors)
 
 
-def _lean_on_broader_terms(alignment: Alignment, manifest: Manifest, share: float) -> None:
-    """A broad term has met many more recordings, so it carries over better to new ones."""
+def _mix_in_broader_terms(alignment: Alignment, manifest: Manifest, share: float) -> None:
+    """A broader term was trained on many more recordings, so it generalises better."""
     mixtures = torch.eye(len(manifest.rows), device=alignment.bias.device)
     for row, name in enumerate(manifest.rows):
         terms = [term for term in manifest.parents.get(name, ()) if term in manifest.rows]

@@ -75,7 +75,7 @@ class Inputs:
         vocabulary = labelled.vocabulary
         if init and init.manifest.rows and recipe.network.lexicon:
             train, vocabulary = name_captions(train, vocabulary, init, source.encode_text)
-        # Annotations say nothing of a sound that they never name, so it is no negative.
+        # A sound that no annotation names may still be present, so it is not a negative.
         vocabulary = vocabulary.only({name for item in train for name in item.sounds})
 
         teacher = None

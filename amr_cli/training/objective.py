@@ -33,7 +33,7 @@ class AlignmentObjective(nn.Module):
         return log_odds(embeddings, self.network.alignment.vectors(sentences))
 
     @staticmethod
-    def _misfit(logits: Tensor, truth: Tensor, known: Tensor, batch: Batch) -> Tensor:
+    def _sigmoid_loss(logits: Tensor, truth: Tensor, known: Tensor, batch: Batch) -> Tensor:
         total = functional.binary_cross_entropy_with_logits(
             logits, truth, weight=known.float(), reduction="sum"
         )
@@ -65,8 +65,8 @@ class Objective(AlignmentObjective):
         losses = {}
         if weights.alignment:
             logits, (truth,) = self._logits(embeddings, batch), self._tensors(batch.truth)
-            misfit = self._misfit(logits, truth, truth != UNKNOWN, batch)
-            losses["alignment"] = weights.alignment * misfit
+            loss = self._sigmoid_loss(logits, truth, truth != UNKNOWN, batch)
+            losses["alignment"] = weights.alignment * loss
         if network.segmental:
             posterior = BatchPosterior(self._potentials(scores, mask[owners]))
             losses["nll"] = weights.nll * posterior.nll(batch.references).mean()
@@ -88,13 +88,13 @@ class Objective(AlignmentObjective):
     ) -> Tensor:
         """(Q, L, alignment_inputs). Only a plain phrase's own log-odds pass a gradient."""
         settings = self.network.settings
-        plain = log_odds(embeddings, self._blurred(self.network.vectors(tokens, token_mask)))
+        plain = log_odds(embeddings, self._with_noise(self.network.vectors(tokens, token_mask)))
         alignment = functional.pad(plain.amin(-1, keepdim=True), (0, settings.alignment_inputs - 1))
         for number, query in enumerate(batch.queries):
             crop, own = batch.crops[batch.owners[number]], plain[number]
             if query.rule:
                 vectors = self.network.alignment.vectors(*self._tensors(query.vectors))
-                own = log_odds(embeddings[number], self._blurred(vectors))
+                own = log_odds(embeddings[number], self._with_noise(vectors))
             timeline = crop.timeline
             tracks = own[: timeline.length].detach().cpu().numpy()
             stream = Stream(tracks, timeline.frame_rate, timeline.first)
@@ -105,8 +105,8 @@ class Objective(AlignmentObjective):
                 alignment[number, : timeline.length, first:] = inputs[:, first:]
         return alignment
 
-    def _blurred(self, vectors: Tensor) -> Tensor:
-        """Noise on a vector errs as a model does on new audio: alike where the audio is alike."""
+    def _with_noise(self, vectors: Tensor) -> Tensor:
+        """Noise on a query's vector imitates real errors, which are similar on similar frames."""
         if not self.weights.vector_noise:
             return vectors
         spread = 2 * self.weights.vector_noise * torch.rand_like(vectors[..., :1])

@@ -18,7 +18,7 @@ from amr_cli.training.distillation import per_second
 from amr_cli.training.objective import AlignmentObjective
 from amr_cli.training.recipe import Pretraining, TeacherSettings
 
-RAREST = 0.05  # Of the average sound's share. Rarer ones are too little known to be lifted more.
+RAREST = 0.05  # Of the average sound's share. It caps the correction for very rare sounds.
 TAG_SCALE = 20.0
 
 
@@ -46,10 +46,10 @@ class PretrainingObjective(AlignmentObjective):
             frames, truth = (_mixed(t.float(), share) for t in (frames, truth))
             known &= known.roll(1, 0)
         _, embeddings = self.network.alignment.frames(frames, mask)
-        # A network that is handed the prior need not learn it, and a search leaves it out.
+        # Logit adjustment: the class prior is added in training only, so it is not learnt.
         priors = [self._commonness.get(sounds[0], 0.0) for sounds in batch.sounds]
         logits = self._logits(embeddings, batch) + embeddings.new_tensor(priors)
-        losses = {"alignment": self._misfit(logits, truth, known, batch)}
+        losses = {"alignment": self._sigmoid_loss(logits, truth, known, batch)}
         if batch.tags:
             losses["teacher"] = self._teaching.weight * self._imitation(embeddings, batch, share)
         return losses
@@ -65,18 +65,18 @@ class PretrainingObjective(AlignmentObjective):
             crops, tags = zip(*batch.unlabelled, strict=True)
             _, others = self.network.alignment.frames(*self._tensors(*pad_batch(crops)))
             groups.append((others, list(tags), None))
-        misfits = []
+        losses = []
         for crops_embedded, logits, blend in groups:
             targets, real = self._tensors(*pad_batch(logits))
             targets = (targets / temperature).sigmoid()
             if blend is not None:
                 targets, real = _mixed(targets, blend), real & real.roll(1, 0)
             student = log_odds(per_second(crops_embedded, frame_rate), self.tag_vectors())
-            misfit = functional.binary_cross_entropy_with_logits(
+            loss = functional.binary_cross_entropy_with_logits(
                 student / temperature, targets, reduction="none"
             )
-            misfits.append(misfit.sum(-1)[real])
-        return torch.cat(misfits).mean()
+            losses.append(loss.sum(-1)[real])
+        return torch.cat(losses).mean()
 
 
 def _mixed(rows: Tensor, share: Tensor) -> Tensor:

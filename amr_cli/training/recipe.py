@@ -44,7 +44,7 @@ class LossSettings(Settings):
     rehearsal: NonNegativeFloat = 0.0
     """With --init: how firmly to hold on to the sounds that the model knows."""
     vector_noise: NonNegativeFloat = 0.0
-    """In nats. The memory learns to doubt an alignment that is only this good on unseen audio."""
+    """In nats: noise on the alignment, which is less accurate on new audio than in training."""
 
 
 class Optimisation(Settings):
@@ -69,7 +69,7 @@ class Pretraining(Optimisation):
     mixup: bool = False
     """Blend the frames of each recording with another's, and their truths likewise."""
     even_odds: bool = False
-    """Keep how common a sound is in training out of its scores: it says nothing of a query."""
+    """Remove each sound's training prior from its scores, since searches have other priors."""
 
 
 class Schedule(Optimisation):

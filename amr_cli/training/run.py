@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def _without_denormals() -> Iterator[None]:
-    """Tiny marginals make them, and processors crawl on them. The mode outlives a call."""
+    """Tiny marginals produce denormal floats, which are slow on CPUs. The setting is global."""
     torch.set_flush_denormal(True)
     try:
         yield
@@ -134,7 +134,7 @@ def _manifest(recipe: Recipe, data: TrainingData, init: StoredModel | None) -> M
         decoding = decoding.model_copy(update={"decoder": "detr"})
     if decoding.decoder == "detr" and not network.detr:
         raise AmrError("decoding.decoder is detr, but the recipe has no [network.detr]")
-    # Free captions teach sounds that have no name, and then no list would be honest.
+    # Free captions teach sounds that have no name, so a list of sounds would be incomplete.
     named = all(item.sounds for item in data.train) and (not init or bool(init.manifest.sounds))
     if network.lexicon and not named:
         raise AmrError(

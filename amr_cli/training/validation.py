@@ -71,7 +71,7 @@ class Validator:
                 for prediction, own in zip(predictions, confidences, strict=True)
             ]
         figures = report(annotations, predictions, calibration.min_confidence)
-        # With one sound to teach, any model ranks the only event first; it just is not sure of it.
+        # With one sound, any model ranks the only event first, so only confidence shows a gain.
         pairs = zip(annotations, predictions, strict=True)
         tops = [max(found.confidences or [0]) for item, found in pairs if item.spans]
         return figures | {"mean_confidence": round(float(np.mean(tops)), 3)}, calibration

@@ -33,7 +33,7 @@ def known_sounds(
         np.vstack([inherited.captions, captions]),
         np.append(inherited.owners, owners),
         inherited.embeddings,
-        # A few new words are no list to check spelling by.
+        # The new words alone are too few to check spelling against.
         inherited.words and inherited.words | words,
         {term: row for term, row in inherited.others.items() if term not in taught} | others,
     )
@@ -49,6 +49,6 @@ def fill_lexicon(lexicon: Lexicon, sounds: tuple[str, ...], known: int, data: Tr
         return lexicon.fit([sentences(name) for name in sounds])
     for row in range(known, len(sounds)):
         lexicon.add(row, sentences(sounds[row]))
-    # Adam would blow the faint gradients of the other sounds up into full steps.
+    # Adam normalises gradients, so even the tiny ones of the other sounds would move them.
     taught = torch.tensor([name in data.taught for name in sounds])[:, None]
     lexicon.vectors.register_hook(lambda gradient: gradient * taught.to(gradient.device))

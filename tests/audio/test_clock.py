@@ -206,8 +206,9 @@ def test_the_default_track_is_heard_and_others_can_be(amr, model, ffmpeg, dog, t
 )
 def test_channels_that_cancel(tmp_path, left, right, cancel):
     with AudioFile(write_wav(tmp_path / "a.wav", np.column_stack([left, right]))) as audio:
-        assert sum(map(len, audio.mono(RATE))) == len(left)
-    assert ["--channel" in warning for warning in audio.warnings] == [True] * cancel
+        heard = np.concatenate(list(audio.mono(RATE)))
+    assert heard == pytest.approx(left if cancel else (left + right) / 2, abs=1e-6)
+    assert ["cancel" in warning for warning in audio.warnings] == [True] * cancel
 
 
 def test_the_hard_cases(amr, model, shared, ffmpeg, tmp_path):

@@ -157,9 +157,14 @@ def test_an_index_and_its_marks_open_whole(amr, model, last_release, dog, tmp_pa
     shutil.copytree(sounds, tmp_path / "backup")
     last_release.amr("index", tmp_path / "backup", "--out", index)
 
+    def answers():
+        keys = [lines[0].keys() for lines in before]
+        now = zip(keys, (amr(*asked).lines for asked in searches), strict=True)
+        return [[{key: line[key] for key in own} for line in lines] for own, lines in now]
+
     stored = (index / "catalogue.sqlite").read_bytes()
-    assert [amr(*asked).lines for asked in searches] == before
+    assert answers() == before
     assert (index / "catalogue.sqlite").read_bytes() == stored
     assert "(2 unchanged)" in amr("index", sounds, "--out", index).err
-    assert [amr(*asked).lines for asked in searches] == before
+    assert answers() == before
     assert len(amr("search", "--index", index, "--like", marks).lines) == 6

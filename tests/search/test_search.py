@@ -81,7 +81,7 @@ def test_the_same_bytes_on_every_run(model, dog):
     )
     assert (first.status, first.err) == (0, "")
     assert is_the_bark(first.lines[0])
-    assert list(first.lines[0]) == ["file", "query", "rank", "start", "end", "score", "confidence"]
+    assert " ".join(first.lines[0]) == "file query rank start end score confidence heard_as"
 
 
 def test_barks_across_the_edges_of_windows_and_chunks(amr, model, dog, tmp_path):
@@ -125,8 +125,9 @@ def test_honest_answers(amr, model, dog):
     absent = amr("search", dog, "church bells")
     assert (absent.status, absent.out) == (1, "") and "the best span was" in absent.err
     assert "far from" not in absent.err
-    assert "--model clap" in amr("search", dog, "quarterly tax return").err
+    assert "--like" in amr("search", dog, "quarterly tax return").err
     listed = {entry["name"]: entry for entry in amr("models", "--json").lines}
+    assert "scene change" not in listed["default"]["sounds"]
     assert "dog barking" in listed["default"]["sounds"] and "unmeasured" in listed["clap"]["note"]
 
 

@@ -16,7 +16,7 @@ Tracks = Sequence[list[Span]]
 LONGEST_GAP = 5.0
 SHORTEST_SPAN = 0.6
 WHOLE_SCENE_SHARE = 0.45
-SENTENCES_A_MINUTE = 16
+SENTENCES_A_MINUTE = 20
 BACKGROUND_PROMINENCE = 0.25
 """People seldom mention what goes on before and after the scene that they describe."""
 
