@@ -92,7 +92,7 @@ class Study:
         decoders = {row[2] for rows in TABLES.values() for row in rows if row[1] == run.variant}
         decodings = [model.decoding(decoder) for decoder in sorted(decoders)]
         asked = self.sources[name], self.queries[name], model.scorer(slots=True)
-        return infer(*asked, self.base.calibration, decodings, by_text(model.query))
+        return infer(*asked, self.base.calibration, decodings, by_text(model.sound_query))
 
     def scores(self, row: Row, name: str = "mixed") -> tuple[Floats, Report]:
         """R1@0.5, R1@0.7 and mAP as (seeds, queries, 3), and a report over all seeds."""

@@ -4,12 +4,14 @@ import os
 import shutil
 
 import pytest
-from helpers import RATE, ROOT, Outcome, need, noise, write_wav
+from helpers import RATE, ROOT, STARTS, Outcome, need, noise, write_wav
 from hypothesis import settings
 from stand_in import tone, write_stand_in
 
 from amr_cli import Model
+from amr_cli.audio.reading import read_mono
 from amr_cli.commands.main import run
+from amr_cli.datasets.mixing.effects import audible_spans
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -70,6 +72,22 @@ def dog(request, tmp_path_factory):
     samples = noise(20, level=0.004)
     samples[8 * RATE : 13 * RATE] += tone("dog barking", 5)
     return write_wav(tmp_path_factory.mktemp("dog") / "dog.wav", samples, subtype="PCM_16")
+
+
+@pytest.fixture(scope="session")
+def talk(shared, tmp_path_factory):
+    """RAVDESS's actors at `STARTS`, and the stand-in's bark at 11 s and siren at 100 s."""
+    samples, clips = noise(255, level=0.002), shared / "soundbank" / "clips" / "ravdess"
+    for statement, starts in enumerate(STARTS.values(), 1):
+        for start, path in zip(
+            starts, sorted(clips.glob(f"03-01-01-01-0{statement}-*")), strict=False
+        ):
+            clip = read_mono(path, RATE)
+            clip = clip[int(audible_spans(clip)[0][0] * RATE) :]
+            samples[int(start * RATE) :][: len(clip)] += 0.2 * clip / abs(clip).max()
+    samples[11 * RATE : 14 * RATE] += tone("dog barking", 3)
+    samples[100 * RATE : 103 * RATE] += tone("siren", 3)
+    return write_wav(tmp_path_factory.mktemp("talk") / "talk.wav", samples)
 
 
 @pytest.fixture

@@ -15,6 +15,9 @@ import soundfile
 
 ROOT = Path(__file__).parent.parent
 RATE = 16_000
+KIDS, DOGS = "kids are talking", "dogs are sitting"
+STARTS = {KIDS: [6, 238.5], DOGS: [20]}
+"""When `talk` has each. 238.5 s runs from one section, and part of an index, into the next."""
 
 
 def need(found, what):

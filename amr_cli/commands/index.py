@@ -11,6 +11,7 @@ from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
 from amr_cli.commands.searching import ModelChoice
 from amr_cli.encoders.extraction import Selection
+from amr_cli.encoders.transcript import SpeechOptions
 from amr_cli.index.folder import IndexFolder
 from amr_cli.support.errors import AmrError
 from amr_cli.support.timeline import clock
@@ -36,6 +37,9 @@ def index(
     shard: Annotated[
         str, Option(metavar="I/N", help="Take only share I of N, counted from 1.")
     ] = "1/1",
+    speech: Annotated[bool, Option("--speech", help="Also keep the spoken words.")] = False,
+    speech_model: options.SpeechModel = None,
+    language: options.Language = None,
     clock_format: options.ClockFormat = None,
     channel: options.Channel = None,
     track: options.Track = None,
@@ -60,23 +64,28 @@ def index(
     if cluster and not out:
         raise AmrError("--cluster builds a lasting index; add --out DIR")
     share = int(match[1]), int(match[2])
+    speech = bool(speech or speech_model or language)
     if out:
         from amr_cli.index.updating import Update
 
+        words = SpeechOptions(speech_model, language) if speech else None
         update = Update(
-            model_name, tagger, device, engine, channel, track, clock_format, prune, cluster
+            model_name, tagger, device, engine, channel, track, clock_format, prune, cluster, words
         )
         raise Exit(0 if update.run(out, paths, share) else 2)
     listing, heard = survey(paths), Selection(channel=channel, track=track)
-    choice = ModelChoice(model_name, tagger, device, engine)
-    failed = _cache(listing.share(*share), choice, heard)
+    choice = ModelChoice(
+        model_name, tagger, device, engine, speech_model=speech_model, language=language
+    )
+    failed = _cache(listing.share(*share), choice, heard, speech)
     listing.close(failed)
     raise Exit(2 if failed or listing.faults else 0)
 
 
-def _cache(paths: list[Path], choice: ModelChoice, heard: Selection) -> list[str]:
+def _cache(paths: list[Path], choice: ModelChoice, heard: Selection, speech: bool) -> list[str]:
     model, files = choice.load(), {str(path): path for path in paths}
-    encoded = model.extractor.recordings(files, heard, "indexing")
+    extractor = model.extractor_with(speech)
+    encoded = extractor.recordings(files, heard, "indexing")
     durations = {recording.name: recording.timeline.end for recording in encoded}
     if model.cache and model.cache.refused:
         raise AmrError(f"{model.cache.refused} recordings could not be kept in the cache")

@@ -113,6 +113,7 @@ class _Lines:
         for moment in moments:
             self.count += moment.final
             fields = {k: v for k, v in vars(moment).items() if k != "final" or self.early}
+            del fields["text"]
             start, when = self.times.at(moment.start) if self.times else None, clock(moment.start)
             if start:
                 fields["time"] = start.isoformat(timespec="milliseconds")

@@ -30,6 +30,16 @@ ModelUnlessIndexed = Annotated[
     ),
 ]
 Queries = Annotated[list[str] | None, Option("--query", "-q", help="Instead of QUERY. May repeat.")]
+Said = Annotated[
+    list[str] | None, Option(metavar="WORDS", help="Find where these words are spoken. May repeat.")
+]
+SpeechModel = Annotated[
+    str | None,
+    Option(metavar="WHISPER", help="A hub name or a folder. By default openai/whisper-base."),
+]
+Language = Annotated[
+    str | None, Option(metavar="CODE", help="The spoken language, as in de. By default detected.")
+]
 Like = Annotated[
     list[str] | None,
     Option(metavar="EXAMPLE", help="FILE, FILE#t=START,END or a CSV of marks. May repeat."),

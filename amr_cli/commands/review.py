@@ -12,6 +12,7 @@ from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
 from amr_cli.commands.searching import ModelChoice, require_one_source, split_arguments
 from amr_cli.encoders.extraction import Selection
+from amr_cli.query.spoken import may_have_words
 from amr_cli.search.examples import Request, gather
 from amr_cli.search.marks import read_sheet, text_of
 from amr_cli.search.wall_clock import WallClock
@@ -26,6 +27,7 @@ def review(
         Argument(metavar="AUDIO... [QUERY]", help="Files or folders; a query to begin with."),
     ] = None,
     query: Annotated[str | None, Option("--query", "-q", help="Instead of QUERY.")] = None,
+    said: Annotated[str | None, Option(metavar="WORDS", help="Begin with spoken words.")] = None,
     folder: options.IndexFolder = None,
     like: options.Like = None,
     unlike: options.Unlike = None,
@@ -41,6 +43,8 @@ def review(
     track: options.Track = None,
     model_name: options.ModelUnlessIndexed = None,
     tagger: options.Tagger = None,
+    speech_model: options.SpeechModel = None,
+    language: options.Language = None,
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
     no_cache: options.NoCache = False,
@@ -53,12 +57,19 @@ def review(
     from amr_cli.review.server import Api, listen, serve
     from amr_cli.review.session import Session
 
-    paths, texts = split_arguments(arguments or [], [query] if query else [], folder, optional=True)
+    queries, words = [query] if query else [], None if said is None else [said]
+    paths, texts = split_arguments(arguments or [], queries, folder, True, words)
+    if len(texts) > 1:
+        raise AmrError("a review begins with one query; join the two, or leave one out")
     require_one_source(paths, folder)
     if marks.suffix.lower() != ".csv":
         raise AmrError(f"--marks {marks}: its name must end in .csv")
     earlier = read_sheet(marks).marks if marks.exists() else []
-    choice = ModelChoice(model_name, tagger, device, engine, not no_cache)
+    # A review goes on with the query that it was last at.
+    first = texts[0] if texts else earlier[-1].query if earlier else ""
+    choice = ModelChoice(
+        model_name, tagger, device, engine, not no_cache, None, speech_model, language
+    )
     wall_clock = WallClock(clock_format, timezone, between, since, until)
     heard = Selection(channel=channel, track=track)
     with exit_on_signals(), ExitStack() as stack:
@@ -67,7 +78,10 @@ def review(
         if not folder:
             listing, folder = survey(paths), scratch / "index"
             listing.drop_clips(named_too=False)
-            listing.close(index_of(listing.files, choice.load(), heard, folder))
+            model, text = choice.load(), text_of(first)
+            speech = any(model.speech) or (may_have_words(text) and model.query(text).has_words)
+            listing.close(index_of(listing.files, model, heard, folder, speech))
+            choice = choice._replace(speech_model=None, language=None)
         index = choice.open_index(folder, heard)
         contents = index.contents(wall_clock)
         if not any(file.wants(0, file.timeline.end) for file in contents.files.values()):
@@ -76,8 +90,6 @@ def review(
             source = IndexCollection(index, contents).example_source()
             opening = gather(texts, like or (), unlike or (), source)[0]
         else:
-            # A review goes on with the query that it was last at.
-            first = texts[0] if texts else earlier[-1].query if earlier else ""
             opening = Request("like the marks", text_of(first) or None, [], first)
         marks_file = MarksFile(marks)
         stack.callback(marks_file.read)  # Restores what a spreadsheet has just overwritten.

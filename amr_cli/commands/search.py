@@ -25,6 +25,7 @@ def search(
         Argument(metavar="AUDIO... QUERY", help="Files, folders or - for standard input; a query."),
     ] = None,
     query: options.Queries = None,
+    said: options.Said = None,
     like: options.Like = None,
     unlike: options.Unlike = None,
     index: options.IndexFolder = None,
@@ -67,13 +68,15 @@ def search(
     model_name: options.ModelUnlessIndexed = None,
     tagger: options.Tagger = None,
     encoder: options.Encoder = None,
+    speech_model: options.SpeechModel = None,
+    language: options.Language = None,
     decoder: Annotated[Decoder | None, Option(help="By default the model's own.")] = None,
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
     no_cache: options.NoCache = False,
 ) -> None:
     """Find the moments that match a description. Exits 0 if any, 1 if none, 2 on an error."""
-    paths, texts = split_arguments(arguments or [], query or [], index, optional=bool(like))
+    paths, texts = split_arguments(arguments or [], query or [], index, bool(like), said)
     if count_by and min_confidence == 0:
         raise AmrError("--count-by counts confident moments; give a --min-confidence above 0")
     form = choose_format(form, as_json, output)
@@ -83,7 +86,9 @@ def search(
     )
     options.keep_examples([output, plot, html], [*(like or ()), *(unlike or ())])
     selection = options.selection(start, end, channel, track)
-    choice = ModelChoice(model_name, tagger, device, engine, not no_cache, encoder)
+    choice = ModelChoice(
+        model_name, tagger, device, engine, not no_cache, encoder, speech_model, language
+    )
     with opened(paths, index, selection, outputs, choice, wall_clock) as (model, collection):
         queries = model.queries(texts, like or (), unlike or (), collection.example_source())
         keeps_all = outputs.is_a_record and top_k is None and min_confidence != 0
@@ -108,15 +113,16 @@ def _hints(
     shown = Counter(moment.query for moment in results.moments)
     hidden.subtract(shown)
     for query in queries:
+        name = query if '"' in query else f'"{query}"'
         if not shown[query] and (miss := misses.best.get(query)):
             where = f" of {miss.file}" * (len(results.files) > 1)
             yield (
-                f'nothing found for "{query}"; the best span was {clock(miss.start)} to '
+                f"nothing found for {name}; the best span was {clock(miss.start)} to "
                 f"{clock(miss.end)}{where}, with confidence {miss.confidence:.2f} "
                 f"(--min-confidence is {settings.min_confidence:g})"
             )
         elif not shown[query]:
-            yield f'nothing found for "{query}"'
+            yield f"nothing found for {name}"
         elif (count := hidden[query]) > 0:
             more = "at least " * (not results.exhaustive) + counted(count, "more confident moment")
-            yield f'{more} of "{query}" not shown (-k is {settings.top_k}); --all shows every one'
+            yield f"{more} of {name} not shown (-k is {settings.top_k}); --all shows every one"

@@ -19,6 +19,7 @@ from amr_cli.model.runtime import Engine
 from amr_cli.model.stored import DEFAULT_MODEL
 from amr_cli.output.formats import FOR_ONE_FILE
 from amr_cli.query.query import check_queries
+from amr_cli.query.spoken import check_quotes, quoted
 from amr_cli.search.api import Model
 from amr_cli.search.collection import Collection
 from amr_cli.search.files import Files
@@ -39,6 +40,8 @@ class ModelChoice(NamedTuple):
     engine: Engine
     cache: bool = True
     encoder: str | None = None
+    speech_model: str | None = None
+    language: str | None = None
 
     def load(self) -> Model:
         options = self._asdict()
@@ -49,6 +52,8 @@ class ModelChoice(NamedTuple):
 
         if self.encoder:
             raise AmrError("an index has its own encoders; leave out --encoder")
+        if self.speech_model or self.language:
+            raise AmrError("an index has its own words; give the speech options to `amr index`")
         index = Index(
             folder, device=self.device, engine=self.engine, cache=self.cache, tagger=self.tagger
         )
@@ -93,9 +98,7 @@ def opened(
     model = choice.load()
     states = {path: fingerprint(path) for path in listing.files if os.path.isfile(path)}
     with as_files(listing.files, read_twice=outputs.reread_audio) as sources:
-        files = Files(
-            lambda: model.extractor, sources, selection, clock=timed, each_once=in_periods
-        )
+        files = Files(model.extractor_for, sources, selection, clock=timed, each_once=in_periods)
         files.results.failures += len(listing.faults)
         try:
             yield model, files
@@ -121,13 +124,25 @@ def require_one_source(paths: Sequence[Path], index: Path | None) -> None:
 
 
 def split_arguments(
-    arguments: list[str], queries: list[str], index: Path | None, optional: bool
+    arguments: list[str],
+    queries: list[str],
+    index: Path | None,
+    optional: bool,
+    said: Sequence[str] | None = None,
 ) -> tuple[list[Path], list[str]]:
     """The recordings and the queries. The last argument is the query, unless that is `optional`."""
-    if not queries and not (optional and _ends_in_audio(arguments, index)):
+    if not queries and not ((optional or said) and _ends_in_audio(arguments, index)):
+        if said and not index and (words := list(takewhile(_is_a_bare_word, reversed(arguments)))):
+            phrase = " ".join([said[-1], *words[::-1]])
+            raise AmrError(
+                f'put several words in quotes: --said "{phrase}"; or give a sound with -q'
+            )
         *arguments, query = _with_query_last(arguments, index)
         queries = [query]
+    queries = [*queries, *map(quoted, said or ())]
     check_queries(queries)
+    for query in queries:
+        check_quotes(query)
     return list(map(Path, arguments)), list(dict.fromkeys(queries))
 
 

@@ -1,8 +1,8 @@
 """Encoded streams on disk, one file each.
 
-An entry is a CRC-32 of all that follows it, a line of JSON, and the stream's values in float16. It
-appears by a rename, so parallel writers and killed ones need no lock. An entry that fails its CRC,
-or has another format, is a miss.
+An entry is a CRC-32 of all that follows it, a line of JSON, and the stream's values in float16,
+or a packed transcript. It appears by a rename, so parallel writers and killed ones need no lock.
+An entry that fails its CRC, or has another format, is a miss.
 """
 
 import json
@@ -11,13 +11,14 @@ import os
 import time
 import zlib
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
 from amr_cli.encoders.recording import Recording, Stream
+from amr_cli.encoders.transcript import WORDS, Transcript
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import PARTIAL_SUFFIX, atomic, cache_folder
 from amr_cli.support.timeline import Breaks, Timeline
@@ -65,23 +66,30 @@ class FeatureCache:
         with suppress(OSError):
             os.utime(path)  # Eviction goes by last use.
         timeline = Timeline(**header["timeline"])
-        values = np.frombuffer(data, "<f2", offset=values_at).reshape(header["shape"])
-        streams = {header["stream"]: Stream(values, timeline.frame_rate, timeline.first)}
         breaks = Breaks.from_lists(*header.get("breaks", ()))
-        return Recording("", streams, timeline, tuple(header["warnings"]), breaks)
+        recording = Recording("", {}, timeline, tuple(header["warnings"]), breaks)
+        if header["stream"] == WORDS:
+            return replace(recording, words=Transcript.unpack(data[values_at:]))
+        values = np.frombuffer(data, "<f2", offset=values_at).reshape(header["shape"])
+        stream = Stream(values, timeline.frame_rate, timeline.first)
+        return recording.with_streams({header["stream"]: stream})
 
     def put(self, key: str, recording: Recording) -> None:
-        ((name, stream),) = recording.streams.items()
+        if recording.words:
+            name, values = WORDS, np.frombuffer(recording.words.pack(), np.uint8)
+        else:
+            ((name, stream),) = recording.streams.items()
+            values = np.ascontiguousarray(stream.values, "<f2")
         fields = {
             "format_version": FORMAT_VERSION,
             "stream": name,
-            "shape": stream.values.shape,
+            "shape": values.shape,
             "timeline": asdict(recording.timeline),
             "warnings": recording.warnings,
         } | ({"breaks": recording.breaks} if any(recording.breaks) else {})
         line = json.dumps(fields).encode()
         line += b" " * (-(CRC_BYTES + len(line) + 1) % 64) + b"\n"  # Aligns the values.
-        parts = [memoryview(line), np.ascontiguousarray(stream.values, "<f2").data]
+        parts = [memoryview(line), values.data]
         size = CRC_BYTES + sum(part.nbytes for part in parts)
         if size > self.limit_bytes:
             return self._give_up("a recording is larger than AMR_CACHE_GB")

@@ -12,7 +12,8 @@ from amr_cli.audio.pipes import Source
 from amr_cli.encoders.cache import FeatureCache
 from amr_cli.encoders.interface import WINDOW_SECONDS, AudioEncoder
 from amr_cli.encoders.recording import Recording
-from amr_cli.encoders.windows import encode_windows
+from amr_cli.encoders.transcript import Transcriber
+from amr_cli.encoders.windows import LevelMeter, encode_windows, sample_rates
 from amr_cli.support.errors import AmrError, BadAudio
 from amr_cli.support.files import digest, fingerprint, has_changed
 from amr_cli.support.progress import progress
@@ -23,6 +24,9 @@ log = logging.getLogger(__name__)
 SECONDS_BEFORE, SECONDS_AFTER = 40, 10
 """The context of a part: as much as the network hears of a frame's surroundings."""
 CHANGED = "the file changed during the run, so results may not match it; run again"
+
+Maker = AudioEncoder | Transcriber
+"""What makes one stream."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Extractor:
     encoders: Sequence[AudioEncoder]
     """Each makes one stream. The first one's frames are the recording's timeline."""
     cache: FeatureCache | None = None
+    transcriber: Transcriber | None = None
 
     def recording(
         self,
@@ -62,23 +67,26 @@ class Extractor:
         name, wider = name or str(path), selection.widened()
         is_file = isinstance(path, Path) and name == str(path) and os.path.isfile(path)
         state = fingerprint(path) if isinstance(path, Path) and is_file else None
-        found = {encoder.stream: self._cached(encoder, state, wider) for encoder in self.encoders}
-        if missing := [encoder for encoder in self.encoders if not found[encoder.stream]]:
-            encoded = _encode(missing, path, name, wider, show_progress)
+        makers: list[Maker] = [*self.encoders, *filter(None, [self.transcriber])]
+        found = {maker.stream: self._cached(maker, state, wider) for maker in makers}
+        if missing := [maker for maker in makers if not found[maker.stream]]:
+            encoded = self._encode(missing, path, name, wider, show_progress)
             found |= encoded
             if state and has_changed(Path(name), state):
                 log.warning("%s: %s", name, CHANGED)
             elif state and self.cache and encoded:
-                for encoder in missing:
-                    self.cache.put(cache_key(encoder, state, wider), encoded[encoder.stream])
+                for maker in missing:
+                    self.cache.put(cache_key(maker, state, wider), encoded[maker.stream])
         recording = found[self.encoders[0].stream]
         if recording is None or selection.start >= recording.timeline.end:
             after = f" from {clock(selection.start)} on" if selection.start else ""
             raise BadAudio(f"{name}: has no audio{after}")
         for warning in recording.warnings:
             log.warning("%s: %s", name, warning)
-        streams = {key: one.streams[key] for key, one in found.items() if one}
-        recording = replace(recording, name=name, streams=streams).part(wider.start, wider.end)
+        entries = list(filter(None, found.values()))
+        streams = {key: stream for entry in entries for key, stream in entry.streams.items()}
+        recording = replace(recording, name=name, streams=streams, words=entries[-1].words)
+        recording = recording.part(wider.start, wider.end)
         return recording.within(selection.start, selection.end)
 
     def recordings(
@@ -96,46 +104,52 @@ class Extractor:
                     log.error("%s", error if isinstance(error, BadAudio) else f"{name}: {error}")
                 advance(1)
 
-    def _cached(
-        self, encoder: AudioEncoder, state: str | None, part: Selection
-    ) -> Recording | None:
+    def _cached(self, maker: Maker, state: str | None, part: Selection) -> Recording | None:
         """An entry for the whole file serves any part of it."""
         if self.cache and state:
             for wanted in dict.fromkeys([replace(part, start=0, end=None), part]):
-                if cached := self.cache.get(cache_key(encoder, state, wanted)):
+                if cached := self.cache.get(cache_key(maker, state, wanted)):
                     return cached
         return None
 
+    def _encode(
+        self, makers: Sequence[Maker], path: Source, name: str, part: Selection, show_progress: bool
+    ) -> dict[str, Recording]:
+        """A recording of one stream for each maker, by the stream's name; none if it is empty."""
+        # Imported here because a search of cached streams has no use for a decoder.
+        from amr_cli.audio.length import expected_seconds, require_within_limit
+        from amr_cli.audio.reading import AudioFile
 
-def cache_key(encoder: AudioEncoder, state: str, part: Selection) -> str:
-    return digest(state, encoder.stream, encoder.identity, part)
+        transcriber = self.transcriber if self.transcriber in makers else None
+        encoders = [encoder for encoder in self.encoders if encoder in makers]
+        encoders = encoders or [LevelMeter(self.encoders[0].framing)]  # To measure the length.
+        rates = sample_rates(encoders, bool(transcriber))
+        count = round((part.end - part.start) / WINDOW_SECONDS) if part.end else None
+        with AudioFile(path, name, part.track) as audio:
+            expected = expected_seconds(path, part.start, part.end)
+            require_within_limit(audio.name, expected or 0)
+            windows = islice(audio.windows(rates, WINDOW_SECONDS, part.channel, part.start), count)
+            title = f"{'transcribing' if transcriber else 'encoding'} {Path(name).name}"
+            with progress(title, expected, show_progress) as advance:
+                if transcriber:  # It is the slower of the two, so the bar follows it.
+                    with transcriber.begin(part.start, advance) as words:
+                        whole = encode_windows(
+                            name, encoders, windows, part.start, transcription=words
+                        )
+                else:
+                    whole = encode_windows(name, encoders, windows, part.start, advance)
+        if whole is None:
+            return {}
+        empty = Recording(name, {}, whole.timeline, tuple(audio.warnings), audio.breaks)
+        return {
+            key: replace(
+                empty,
+                streams={key: stream},
+                timeline=Timeline(stream.frame_rate, whole.timeline.end, stream.first),
+            )
+            for key, stream in whole.streams.items()
+        } | ({transcriber.stream: replace(empty, words=whole.words)} if transcriber else {})
 
 
-def _encode(
-    encoders: Sequence[AudioEncoder], path: Source, name: str, part: Selection, show_progress: bool
-) -> dict[str, Recording]:
-    """A recording of one stream for each encoder, by the stream's name; none if it is empty."""
-    # Imported here because a search of cached streams has no use for a decoder.
-    from amr_cli.audio.length import expected_seconds, require_within_limit
-    from amr_cli.audio.reading import AudioFile
-
-    rates = {encoder.framing.sample_rate for encoder in encoders}
-    count = round((part.end - part.start) / WINDOW_SECONDS) if part.end else None
-    with AudioFile(path, name, part.track) as audio:
-        expected = expected_seconds(path, part.start, part.end)
-        require_within_limit(audio.name, expected or 0)
-        windows = islice(audio.windows(rates, WINDOW_SECONDS, part.channel, part.start), count)
-        with progress(f"encoding {Path(name).name}", expected, show_progress) as advance:
-            whole = encode_windows(name, encoders, windows, part.start, advance)
-    if whole is None:
-        return {}
-    return {
-        key: Recording(
-            name,
-            {key: stream},
-            Timeline(stream.frame_rate, whole.timeline.end, stream.first),
-            tuple(audio.warnings),
-            audio.breaks,
-        )
-        for key, stream in whole.streams.items()
-    }
+def cache_key(maker: Maker, state: str, part: Selection) -> str:
+    return digest(state, maker.stream, maker.identity, part)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from amr_cli.encoders.transcript import Transcript
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import BadAudio
 from amr_cli.support.timeline import Breaks, Timeline, clock
@@ -53,6 +54,8 @@ class Recording:
     warnings: tuple[str, ...] = ()
     """What was wrong with the file, and how it was read all the same."""
     breaks: Breaks = field(default_factory=Breaks)
+    words: Transcript | None = field(default=None, repr=False)
+    """The one stream that has no time grid. It is there only if it was asked for."""
 
     def __getitem__(self, stream: str) -> Floats:
         """A stream's values over `timeline`."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from amr_cli.encoders.interface import AudioEncoder, Framing
 from amr_cli.encoders.recording import LEVELS, Recording, Stream
+from amr_cli.encoders.transcript import SPEECH_RATE, Transcription
 from amr_cli.support.arrays import Floats
 from amr_cli.support.parallel import cores, ordered_map
 from amr_cli.support.progress import Advance
@@ -38,6 +39,10 @@ def with_levels(encoder: AudioEncoder, *others: AudioEncoder) -> list[AudioEncod
     return [encoder, LevelMeter(encoder.framing), *others]
 
 
+def sample_rates(encoders: Sequence[AudioEncoder], transcribed: bool) -> set[int]:
+    return {e.framing.sample_rate for e in encoders} | ({SPEECH_RATE} if transcribed else set())
+
+
 def encode_window(encoder: AudioEncoder, samples: Floats) -> Floats:
     """Always rounded to float16, so that cached and fresh streams are the same."""
     return encoder.encode(np.pad(samples, (0, -len(samples) % encoder.framing.hop))).astype("<f2")
@@ -49,9 +54,15 @@ def encode_windows(
     windows: Iterable[Window],
     start: float = 0.0,
     advance: Advance = lambda _: None,
+    transcription: Transcription | None = None,
 ) -> Recording | None:
     """Consecutive windows from `start` seconds on. None if there are none."""
     framing = encoders[0].framing
+
+    def transcribed(window: Window) -> Window:
+        if transcription and len(window[SPEECH_RATE]):
+            transcription.hear(window[SPEECH_RATE])
+        return window
 
     @cache
     def silence(encoder: AudioEncoder, samples: int) -> Floats:
@@ -69,7 +80,8 @@ def encode_windows(
     # A buffer grows in place, where joining a list of arrays would need the room twice.
     buffers = {encoder.stream: bytearray() for encoder in encoders}
     shapes, samples = {}, 0
-    for encoded, count in ordered_map(encode, windows, min(e.threads for e in encoders)):
+    threads = min(encoder.threads for encoder in encoders)
+    for encoded, count in ordered_map(encode, map(transcribed, windows), threads):
         for stream, values in encoded.items():
             buffers[stream] += values.tobytes()
             shapes[stream] = (-1, *values.shape[1:])
@@ -83,4 +95,5 @@ def encode_windows(
         rate = encoder.framing.frame_rate
         streams[encoder.stream] = Stream(values, rate, round(start * rate))
     end = start + samples / framing.sample_rate
-    return Recording(name, streams, Timeline.between(framing.frame_rate, start, end))
+    words = transcription.finish() if transcription else None
+    return Recording(name, streams, Timeline.between(framing.frame_rate, start, end), words=words)

@@ -82,7 +82,7 @@ class Benchmark:
         source = self._source(model)
         source.prepare(queries)
         scorer = model.scorer(slots=any(item.decoder == "detr" for item in decodings))
-        read = by_text(model.query) if self.audio_dir else None
+        read = by_text(model.sound_query) if self.audio_dir else None
         inference = infer(source, queries, scorer, calibration, decodings, read)
         extras = {"posterior": mean_posterior(inference.posteriors)} if inference.posteriors else {}
         return Evaluation(queries, inference.predictions, calibration.min_confidence, extras)

@@ -12,10 +12,11 @@ from pathlib import Path
 from amr_cli.audio.length import expected_seconds, require_within_limit
 from amr_cli.encoders.extraction import CHANGED
 from amr_cli.encoders.recording import EMBEDDINGS
+from amr_cli.encoders.transcript import SpeechOptions
 from amr_cli.index.folder import IndexFolder
 from amr_cli.index.inventory import Inventory
 from amr_cli.index.packing import PART_BLOCKS, PART_SECONDS
-from amr_cli.index.parts import Encoding, encode_part
+from amr_cli.index.parts import Encoding, encode_part, transcriber
 from amr_cli.index.places import Stamp
 from amr_cli.index.schema import Entry, Part
 from amr_cli.index.workers import Workers, lost_cluster
@@ -34,7 +35,7 @@ SECONDS_BETWEEN_LOOKS = 2
 @dataclass
 class Changes:
     counts: Counter[str] = field(default_factory=Counter)
-    """Of files that are new, changed, moved, copied, tagged or unchanged."""
+    """Of files that are new, changed, moved, copied, tagged, transcribed or unchanged."""
     failed: list[str] = field(default_factory=list)
 
 
@@ -56,9 +57,14 @@ class _Job:
 
 class Builder:
     def __init__(
-        self, folder: IndexFolder, device: str, engine: Engine, tagger: str | None
+        self,
+        folder: IndexFolder,
+        device: str,
+        engine: Engine,
+        tagger: str | None,
+        speech: SpeechOptions | None,
     ) -> None:
-        """A `tagger` is added to those that the index has already."""
+        """A `tagger` is added to those that the index has already, and `speech` adds words."""
         self._catalogue, self.inventory = folder.catalogue, Inventory(folder)
         settings = folder.catalogue.settings
         if tagger:
@@ -66,11 +72,20 @@ class Builder:
             source = os.path.abspath(tagger) if os.path.exists(tagger) else tagger
             others = {name: own for name, own in settings.taggers.items() if own != source}
             settings = replace(settings, taggers=others | {stream: source})
-            with self._catalogue.transaction():
-                self._catalogue.save_settings(settings)
+        if speech:
+            settings = replace(settings, speech=_chosen(speech, SpeechOptions(*settings.speech)))
         heard = settings.channel, settings.track, tuple(settings.taggers.items())
         state = fingerprint(folder.model / MANIFEST)
-        self._encoding = Encoding(folder.model, state, device, engine, *heard)
+        speech = SpeechOptions(*settings.speech) if settings.speech else None
+        self._encoding = Encoding(folder.model, state, device, engine, *heard, speech)
+        self._further = list(settings.taggers)
+        if speech:
+            self._further.append(transcriber(speech).stream)
+        if settings != self._catalogue.settings:
+            if speech and list(speech) != list(self._catalogue.settings.speech):
+                transcriber(speech).load()  # So that a mistyped option is not kept.
+            with self._catalogue.transaction():
+                self._catalogue.save_settings(settings)
         self._jobs: dict[Entry, _Job] = {}
         self._changes = Changes()
 
@@ -128,7 +143,7 @@ class Builder:
         # A copy of a file that is being encoded needs no job of its own.
         is_copy = entry in self._jobs and not self._jobs[entry].over
         streams = [EMBEDDINGS] * (not entry.complete)
-        streams += [name for name, _ in self._encoding.taggers if name not in entry.streams]
+        streams += [name for name in self._further if name not in entry.streams]
         if not streams or is_copy:
             self._changes.counts["copied" if is_copy else change] += 1
             return None
@@ -162,11 +177,12 @@ class Builder:
         end = job.entry.seconds or part.end
         job.over = bool(end and job.stored >= set(range(math.ceil(end / PART_SECONDS))))
         with self._catalogue.transaction():
-            if job.over:
-                job.entry.streams += part.streams
             self._catalogue.save_part(job.entry, part)
+            if job.over and part.streams:
+                self._catalogue.finish_streams(job.entry, part.streams)
             if job.over and job.entry.complete:
-                self._changes.counts["tagged"] += 1
+                spoken = job.entry.words in part.streams
+                self._changes.counts["transcribed" if spoken else "tagged"] += 1
             elif job.over:
                 self._changes.counts[self.inventory.complete(job.entry) or job.change] += 1
         for warning in part.warnings:
@@ -175,3 +191,9 @@ class Builder:
     def _fail(self, path: Path, error: Exception) -> None:
         log.error("%s", error if isinstance(error, BadAudio) else f"{path}: {error}")
         self._changes.failed.append(str(path))
+
+
+def _chosen(given: SpeechOptions, stored: SpeechOptions) -> list[str | None]:
+    """An option that is not given stays as it was."""
+    model = given.model and os.path.isdir(given.model) and os.path.abspath(given.model)
+    return [model or given.model or stored.model, given.language or stored.language]

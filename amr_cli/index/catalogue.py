@@ -1,24 +1,27 @@
 """An index's SQLite file: its recordings, and their packed embeddings.
 
 Every read is one short statement, and the journal is SQLite's plain one. So a search never holds
-up the writer for long, and the file may lie on a network or a read-only disk. Nothing here needs
-more than SQLite 3.26.
+up the writer for long, and the file may lie on a network or a read-only disk. Only spoken
+words need more than SQLite 3.26.
 """
 
 import json
+import math
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from amr_cli.encoders.recording import EMBEDDINGS
+from amr_cli.encoders.transcript import SECTION_SECONDS, WORDS, Transcript
 from amr_cli.index.schema import (
     APPLICATION_ID,
     FORMAT_VERSION,
     SCHEMA,
+    WORDS_TABLE,
     Entry,
     Part,
     Settings,
@@ -105,6 +108,26 @@ class Catalogue:
             raise self.damaged()
         return [data for *_, data in rows]
 
+    def transcript(self, entry: Entry) -> Transcript:
+        query = "SELECT data FROM streams WHERE file = ? AND name = ? ORDER BY number"
+        rows = self._read(query, entry.id, entry.words)
+        try:
+            if len(rows) != math.ceil((entry.seconds or 0) / SECTION_SECONDS):
+                raise self.damaged()
+            return Transcript.joined(Transcript.unpack(data) for (data,) in rows)
+        except (ValueError, TypeError, zlib.error) as error:
+            raise self.damaged() from error
+
+    def may_say(self, phrase: str) -> set[int] | None:
+        """The ids of the recordings that may have a phrase in them. None if any of them may."""
+        from amr_cli.speech.matching import clues
+
+        if (pieces := clues(phrase)) is None:
+            return None
+        # They are only letters and digits, so no quote in them needs escaping.
+        any_piece = " OR ".join(f'"{piece}"' for piece in pieces)
+        return {row[0] for row in self._read("SELECT rowid FROM words(?)", any_piece)}
+
     def coarse_pages(self) -> Iterator[list[tuple[int, int, bytes]]]:
         """Every part's recording, first block and coarse embeddings, a few parts at a time."""
         query = (
@@ -153,7 +176,21 @@ class Catalogue:
             rows = [(entry.id, name, *row) for row in enumerate(pieces, first)]
             write("REPLACE INTO streams VALUES (?, ?, ?, ?)", rows)
 
+    def finish_streams(self, entry: Entry, names: Iterable[str]) -> None:
+        """Once all their parts are saved. New words replace those of another transcriber."""
+        for name in names:
+            if name.startswith(WORDS) and (older := entry.words):
+                entry.streams.remove(older)
+                query = "DELETE FROM streams WHERE file = ? AND name = ?"
+                self._database.execute(query, (entry.id, older))
+            entry.streams.append(name)
+            if name.startswith(WORDS):
+                self._index_words(entry)
+        self.save(entry)
+
     def delete(self, entry: Entry) -> None:
+        if entry.words:
+            self._database.execute("DELETE FROM words WHERE rowid = ?", [entry.id])
         for table in ("streams", "blocks", "parts"):
             self._database.execute(f"DELETE FROM {table} WHERE file = ?", [entry.id])
         self._database.execute("DELETE FROM recordings WHERE id = ?", [entry.id])
@@ -161,7 +198,15 @@ class Catalogue:
     def move_stream(self, stream: str, source: Entry, target: Entry) -> None:
         query = "UPDATE OR REPLACE streams SET file = ? WHERE file = ? AND name = ?"
         self._database.execute(query, (target.id, source.id, stream))
-        target.streams.append(stream)
+        self.finish_streams(target, [stream])
+
+    def _index_words(self, entry: Entry) -> None:
+        from amr_cli.speech.matching import searchable
+
+        transcript = self.transcript(entry)
+        row = entry.id, searchable(transcript), transcript.text()
+        self._database.execute(WORDS_TABLE)
+        self._database.execute("REPLACE INTO words (rowid, letters, text) VALUES (?, ?, ?)", row)
 
     def _records(self, table: str) -> list[dict[str, Any]]:
         rows = self._read(f"SELECT id, record, crc FROM {table} ORDER BY id")

@@ -10,13 +10,15 @@ from typing import Self
 
 from amr_cli.encoders.extraction import Selection
 from amr_cli.encoders.recording import Recording
+from amr_cli.encoders.transcript import SpeechOptions
 from amr_cli.index.contents import Contents
 from amr_cli.index.folder import IndexFolder
+from amr_cli.index.recordings import IndexedFile
 from amr_cli.index.shortlist import Shortlist, worthwhile
 from amr_cli.model.manifest import Decoder
 from amr_cli.model.runtime import Engine
 from amr_cli.query.query import Query
-from amr_cli.search.api import Examples, Model, Queries
+from amr_cli.search.api import Examples, Model, Queries, with_words
 from amr_cli.search.collection import Collection, Observer
 from amr_cli.search.description import describe
 from amr_cli.search.examples import ExampleSource
@@ -67,6 +69,9 @@ class Index:
         clock_format: str | None = None,
         prune: bool = False,
         cluster: str | None = None,
+        speech: bool = False,
+        speech_model: str | Path | None = None,
+        language: str | None = None,
         device: str = "auto",
         engine: Engine = "auto",
     ) -> Self:
@@ -78,7 +83,9 @@ class Index:
 
         paths = [Path(audio)] if isinstance(audio, str | os.PathLike) else list(map(Path, audio))
         names = (str(model) if model else None), (str(tagger) if tagger else None)
+        words = SpeechOptions(str(speech_model) if speech_model else None, language)
         update = Update(*names, device, engine, channel, track, clock_format, prune, cluster)
+        update = replace(update, speech=words if speech or any(words) else None)
         update.run(Path(path), paths)
         return cls(path, device=device, engine=engine, tagger=tagger)
 
@@ -86,6 +93,7 @@ class Index:
         self,
         query: Queries = (),
         *,
+        said: str | Sequence[str] = (),
         like: Examples = (),
         unlike: Examples = (),
         top_k: int | None = STANDARD_COUNT,
@@ -94,7 +102,7 @@ class Index:
         clock: WallClock | None = None,
     ) -> list[Moment]:
         """As `Model.search`, over every recording in the index."""
-        asked = query, like, unlike, top_k, min_confidence, decoder
+        asked = with_words(query, said), like, unlike, top_k, min_confidence, decoder
         return self.model.search_in(
             IndexCollection(self, self.contents(clock or WallClock())), *asked
         )
@@ -139,11 +147,15 @@ class IndexCollection(Collection):
         )
         self.results.filters = contents.clock.filters
 
-    def recordings(self) -> Iterator[Recording]:
+    def recordings(self, queries: Sequence[Query] = ()) -> Iterator[Recording]:
         start = self._part.start
         files = [file for file in self._contents.files.values() if start < file.timeline.end]
         if not files:
             raise AmrError(f"no indexed recording has audio from {as_clock(start)} on")
+        spoken = any(query.has_words for query in queries)
+        files = self._with_words(files) if spoken else files
+        sounds = not queries or any(query.has_sounds for query in queries)
+        likely = None if sounds else self._may_say(queries)
         with progress("searching", len(files)) as advance:
             for file in files:
                 whole = file.timeline
@@ -151,8 +163,35 @@ class IndexCollection(Collection):
                 part = replace(
                     file.searched, timeline=Timeline.between(whole.frame_rate, start, end)
                 )
-                yield from self._wanted_parts(self._contents.clock.applied(part), file.span)
+                read = file.span if sounds else Recording(file.name, {}, whole).within
+                wanted = self._wanted_parts(self._contents.clock.applied(part), read)
+                if likely is None or file.entry.id in likely:
+                    words = self._index.folder.catalogue.transcript(file.entry) if spoken else None
+                    yield from (replace(recording, words=words) for recording in wanted)
                 advance(1)
+
+    def _with_words(self, files: Sequence[IndexedFile]) -> list[IndexedFile]:
+        remedy = f"run `amr index AUDIO... --speech --out {self._index.folder.path}`"
+        transcribed = [file for file in files if file.entry.words]
+        if not transcribed:
+            raise AmrError(f"{self._index.folder.path}: has no spoken words; {remedy}")
+        if others := len(files) - len(transcribed):
+            log.warning(
+                "not searched, since they have no words: %s; %s", counted(others, "file"), remedy
+            )
+            self.results.unfinished += others
+        return transcribed
+
+    def _may_say(self, queries: Sequence[Query]) -> set[int] | None:
+        """The recordings that full-text search leaves in. None if it can rule none out."""
+        if any(query.rule and "not" in query.rule.kinds() for query in queries):
+            return None
+        catalogue, ids = self._index.folder.catalogue, set[int]()
+        for phrase in (part for query in queries for part in query.parts):
+            if (own := catalogue.may_say(str(phrase))) is None:
+                return None
+            ids |= own
+        return ids
 
     def example_source(self) -> ExampleSource:
         """An example that is indexed needs no audio."""

@@ -1,8 +1,8 @@
 """What an index keeps of a recording, as bytes.
 
 A *block* holds ten seconds of the embeddings, states and levels, which are all that the CRF needs.
-Any further stream is stored as it is, ten seconds to a row. A *coarse* embedding is the mean of one
-second's embeddings, which is enough to say where to look.
+Any further stream is stored as it is, ten seconds to a row, and words are stored a part to a row. A
+*coarse* embedding is the mean of one second's embeddings, which is enough to say where to look.
 """
 
 import zlib
@@ -11,10 +11,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from amr_cli.encoders.recording import EMBEDDINGS, FRAMES, LEVELS, STATES, Recording, Stream
+from amr_cli.encoders.transcript import SECTION_SECONDS
 from amr_cli.index.schema import Part
 from amr_cli.support.arrays import Floats, Ints, dot_rows
 
-BLOCK_SECONDS, PART_SECONDS = 10, 240
+BLOCK_SECONDS, PART_SECONDS = 10, SECTION_SECONDS
 PART_BLOCKS = PART_SECONDS // BLOCK_SECONDS
 COARSE_RATE, COARSE_SCALE = 1, 127
 STEP_SHARE = 0.08
@@ -25,7 +26,8 @@ IN_A_BLOCK = EMBEDDINGS, STATES, LEVELS
 def pack_part(recording: Recording, number: int) -> Part:
     """Whatever streams the recording has, other than its frames."""
     streams = recording.part(number * PART_SECONDS, (number + 1) * PART_SECONDS).streams
-    pieces = {name: _in_blocks(stream) for name, stream in streams.items() if name != FRAMES}
+    unwanted = {FRAMES} if EMBEDDINGS in streams else {FRAMES, LEVELS}
+    pieces = {name: _in_blocks(stream) for name, stream in streams.items() if name not in unwanted}
     blocks, coarse = [], b""
     if EMBEDDINGS in streams:
         blocks = list(map(pack_block, *(pieces.pop(name) for name in IN_A_BLOCK)))

@@ -4,6 +4,7 @@ import math
 import threading
 from collections import deque
 from collections.abc import Collection, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +12,8 @@ from pathlib import Path
 from amr_cli.audio.reading import AudioFile
 from amr_cli.encoders.interface import WINDOW_SECONDS, AudioEncoder
 from amr_cli.encoders.recording import EMBEDDINGS
-from amr_cli.encoders.windows import Window, encode_windows
+from amr_cli.encoders.transcript import SpeechOptions, Transcriber
+from amr_cli.encoders.windows import LevelMeter, Window, encode_windows, sample_rates
 from amr_cli.index.packing import PART_SECONDS, pack_part
 from amr_cli.index.places import Stamp
 from amr_cli.index.schema import Part
@@ -36,6 +38,7 @@ class Encoding:
     track: int | None
     taggers: tuple[tuple[str, str], ...]
     """The name of each one's stream, and where to load it from."""
+    speech: SpeechOptions | None = None
 
 
 def encode_part(
@@ -48,24 +51,32 @@ def encode_part(
     model, start = _model(encoding), number * PART_SECONDS
     encoders = list(model.extractor.encoders) if EMBEDDINGS in streams else []
     encoders += [_tagger(encoding, *tagger) for tagger in encoding.taggers if tagger[0] in streams]
+    speech = transcriber(encoding.speech) if encoding.speech else None
+    if speech and speech.stream not in streams:
+        speech = None
     # A frame's embedding depends on its neighbours, so some are encoded on either side.
     reach = sum(model.manifest.network.alignment_dilations) / model.manifest.frame_rate
     margin = max(math.ceil(reach / WINDOW_SECONDS), 1)
     first = max(start // WINDOW_SECONDS - margin, 0)
     end = (start + PART_SECONDS) // WINDOW_SECONDS + margin
 
-    task, rates = (encoding, path, stamp, streams), {e.framing.sample_rate for e in encoders}
+    encoders = encoders or [LevelMeter(model.stored.encoders.audio.framing)]  # For the length.
+    task, rates = (encoding, path, stamp, streams), sample_rates(encoders, bool(speech))
     reader: _Reader | None = getattr(_thread, "reader", None)
     _thread.reader = None  # After an error it is at no known place.
     if reader is None or not reader.goes_on_to(task, first):
         audio = AudioFile(path, track=encoding.track)
         reader = _Reader(task, audio, rates, encoding.channel, first, overlap=2 * margin + 1)
-    heard = encode_windows(str(path), encoders, reader.windows(first, end), first * WINDOW_SECONDS)
+    windows, began = reader.windows(first, end), first * WINDOW_SECONDS
+    with speech.begin(began, section=number) if speech else nullcontext() as words:
+        heard = encode_windows(str(path), encoders, windows, began, transcription=words)
     _thread.reader = reader
     if heard is None or heard.timeline.end <= start:
         return None
 
     part = pack_part(model.scorer().embedded(heard) if EMBEDDINGS in streams else heard, number)
+    if speech and heard.words:
+        part = part._replace(streams={**part.streams, speech.stream: [heard.words.pack()]})
     last = heard.timeline.end <= start + PART_SECONDS
     # A reader that began at the start has the whole file's warnings when it reaches the end.
     warnings = reader.audio.warnings if last or reader.seeks else []
@@ -76,6 +87,13 @@ def encode_part(
 @lru_cache(maxsize=1)
 def _model(encoding: Encoding) -> Model:
     return Model(encoding.model, device=encoding.device, engine=encoding.engine, cache=False)
+
+
+@lru_cache(maxsize=1)
+def transcriber(speech: SpeechOptions) -> Transcriber:
+    from amr_cli.speech.transcription import WhisperTranscriber
+
+    return WhisperTranscriber(speech)
 
 
 @lru_cache(maxsize=4)

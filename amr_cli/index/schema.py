@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
+from amr_cli.encoders.transcript import WORDS
 from amr_cli.index.places import Place, Stamp
 from amr_cli.support.timeline import Breaks
 
@@ -41,6 +42,10 @@ CREATE TABLE streams (
     UNIQUE (file, name, number)
 );
 """
+WORDS_TABLE = (
+    "CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(letters, text UNINDEXED, tokenize=trigram)"
+)
+"""Made with the first transcript, since it needs SQLite 3.34. A row has its recording's id."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,8 @@ class Settings:
     taggers: Mapping[str, str] = field(default_factory=dict)
     """By the name of its stream: where to load each tagger that recordings are scored by."""
     clock_format: str | None = None
+    speech: Sequence[str | None] = ()
+    """If words are kept: the fields of `SpeechOptions`."""
 
 
 @dataclass(eq=False)
@@ -81,6 +88,11 @@ class Entry:
             places=places, began=began, breaks=Breaks.from_lists(*record.get("breaks", ()))
         )
         return cls(**record)
+
+    @property
+    def words(self) -> str | None:
+        """The name of its stream of words, if it has one."""
+        return next((name for name in self.streams if name.startswith(WORDS)), None)
 
     @property
     def present(self) -> list[Place]:

@@ -50,9 +50,10 @@ class _Stretch(NamedTuple):
 def worthwhile(
     queries: Sequence[Query], top_k: int | None, files: Mapping[int, IndexedFile]
 ) -> bool:
-    """Coarse embeddings say nothing of levels, of a tagger, or of how long a sound stays away."""
+    """Coarse embeddings say nothing of levels, words, a tagger, or how long a sound stays away."""
     rules = [query.rule for query in queries if query.rule]
     needs_all = any("quiet" in rule.kinds() or not rule.wanted() for rule in rules)
+    needs_all |= any(query.has_words for query in queries)
     if top_k is None or needs_all or any(p.blend for q in queries for p in q.phrases):
         return False
     blocks = sum(file.blocks for file in files.values())

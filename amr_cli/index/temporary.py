@@ -7,6 +7,7 @@ from pathlib import Path
 from amr_cli.audio.reading import AudioFile
 from amr_cli.encoders.extraction import Selection
 from amr_cli.encoders.recording import Recording
+from amr_cli.encoders.transcript import WORDS, Transcript
 from amr_cli.index.catalogue import Catalogue
 from amr_cli.index.folder import writing
 from amr_cli.index.packing import PART_SECONDS, pack_part
@@ -17,14 +18,17 @@ from amr_cli.support.errors import AmrError
 from amr_cli.support.files import checksum
 
 
-def index_of(paths: Sequence[Path], model: Model, heard: Selection, out: Path) -> list[str]:
+def index_of(
+    paths: Sequence[Path], model: Model, heard: Selection, out: Path, speech: bool
+) -> list[str]:
     """Writes it in the empty folder `out`, and returns the files that failed."""
     files = {str(path): path for path in paths}
     if pipes := [name for name, path in files.items() if name == "-" or path.is_fifo()]:
         raise AmrError(f"{pipes[0]}: a pipe cannot be played again; save it to a file")
     failed = set(files)
     with writing(out, model.name, heard.channel, heard.track) as folder:
-        for recording in model.extractor.recordings(files, heard, "reading"):
+        extractor = model.extractor_with(speech)
+        for recording in extractor.recordings(files, heard, "reading"):
             path = files[recording.name]
             place = Place.of(path, folder.home, Stamp.of(path), checksum(path))
             with AudioFile(path, track=heard.track) as audio:
@@ -41,5 +45,8 @@ def store_whole(catalogue: Catalogue, entry: Entry, recording: Recording) -> Non
     with catalogue.transaction():
         for number in range(math.ceil(entry.seconds / PART_SECONDS)):
             part = pack_part(recording, number)
-            entry.streams = list(part.streams)
+            if recording.words:  # The first part holds them all.
+                words = (Transcript() if number else recording.words).pack()
+                part = part._replace(streams={**part.streams, WORDS: [words]})
             catalogue.save_part(entry, part)
+        catalogue.finish_streams(entry, part.streams)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from amr_cli.audio.discovery import survey
+from amr_cli.encoders.transcript import SpeechOptions
 from amr_cli.index.building import Builder
 from amr_cli.index.folder import writing
 from amr_cli.index.workers import workers
@@ -29,6 +30,7 @@ class Update:
     clock_format: str | None
     prune: bool
     cluster: str | None
+    speech: SpeechOptions | None = None
 
     def run(self, out: Path, paths: Sequence[Path], share: tuple[int, int] = (1, 1)) -> bool:
         """Whether every file could be read."""
@@ -40,7 +42,7 @@ class Update:
             if pattern:
                 with (catalogue := folder.catalogue).transaction():
                     catalogue.save_settings(replace(catalogue.settings, clock_format=pattern))
-            builder = Builder(folder, self.device, self.engine, self.tagger)
+            builder = Builder(folder, self.device, self.engine, self.tagger, self.speech)
             inventory = builder.inventory
             listing.drop_clips(named_too=True, beside_recordings=inventory.holds_recordings())
             changes = builder.update(listing.share(*share), pool)

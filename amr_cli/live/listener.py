@@ -36,6 +36,8 @@ class Listener:
         if min_confidence == 0:
             raise AmrError("only confident moments are told live; give a confidence above 0")
         queries = model.queries(query, like, unlike)
+        if any(query.has_words for query in queries):
+            raise AmrError("spoken words cannot be found live; record them, and use `amr search`")
         self._settings = model.settings(queries, min_confidence=min_confidence)
         self.trackers = [Tracker(query, self._settings) for query in queries]
         self._streams = LiveStreams(name, model.extractor.encoders)

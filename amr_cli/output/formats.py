@@ -24,6 +24,7 @@ BY_EXTENSION: dict[str, Format] = {
 }
 FOR_COUNTS = frozenset({"table", "jsonl", "csv"})
 FOR_ONE_FILE = frozenset({"audacity", "vtt", "srt"})
+LATER_COLUMNS = "time", "heard_as", "text"
 RAVEN_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"),
     *("Low Freq (Hz)", "High Freq (Hz)", "Begin Path", "File Offset (s)"),
@@ -56,11 +57,18 @@ def render_counts(counts: Sequence[Count], by: Period, form: Format) -> str:
 
 def _moments(results: Results, form: Format) -> str:
     # A program may read CSV by position, so new columns go last.
-    names = [field.name for field in fields(Moment) if field.name not in ("time", "heard_as")]
+    names = [field.name for field in fields(Moment) if field.name not in LATER_COLUMNS]
     header = [*names, *["time"] * results.clocked, "heard_as", *Level._fields * results.with_levels]
+    header += ["text"] * results.with_text
     rows = (
-        (*(getattr(m, name) for name in names), *_time(results, m), m.heard_as, *_level(results, m))
-        for m in results.moments
+        (
+            *(getattr(moment, name) for name in names),
+            *_time(results, moment),
+            moment.heard_as,
+            *_level(results, moment),
+            *[moment.text] * results.with_text,
+        )
+        for moment in results.moments
     )
     return _records(header, rows, form)
 
@@ -99,11 +107,11 @@ def _raven(results: Results) -> str:
                 times = round(offset + moment.start, 6), round(offset + moment.end, 6)
                 view = len(rows) + 1, "Spectrogram 1", results.channel or 1
                 about = moment.confidence, *_time(results, moment), one_line(moment.query)
-                rows.append(
-                    (*view, *times, *band, path, moment.start, *about, *_level(results, moment))
-                )
+                last = *_level(results, moment), *[one_line(moment.text or "")] * results.with_text
+                rows.append((*view, *times, *band, path, moment.start, *about, *last))
     levels = ["RMS (dBFS)", "Peak (dBFS)"] * results.with_levels
     header = [*RAVEN_COLUMNS, *["Time"] * results.clocked, "Annotation", *levels]
+    header += ["Text"] * results.with_text
     return delimited(header, rows, "\t")
 
 

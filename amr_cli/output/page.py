@@ -51,7 +51,7 @@ def _section(results: Results, query: str, sounds: dict[Moment, str]) -> str:
 
 def _timeline(results: Results, file: SearchedFile, query: str) -> str:
     start, end = file.timeline.start, file.timeline.end
-    heights = peaks(results.curves[file.name, query], TIMELINE_STEPS)
+    heights = peaks(results.curve(file.name, query), TIMELINE_STEPS)
     outline = "".join(f"V{100 - 95 * height:.0f}h1" for height in heights)
     moments, marks, numbers = results.of(query, file.name), "", ""
     centres = [((m.start + m.end) / 2 - start) / (end - start) for m in moments]
@@ -86,6 +86,7 @@ def _row(results: Results, moment: Moment, sound: str | None) -> str:
         f"<td>{clock(moment.start)}<td>{clock(moment.end)}"
         f'<td><meter value="{moment.confidence}"></meter> {moment.confidence:.0%}'
         f"<td>{_text(moment.file)}"
+        + (f"<br><q>{_text(moment.text)}</q>" if moment.text else "")
         + ("<br>RMS {} dBFS, peak {} dBFS\n".format(*level) if level else "\n")
     )
 

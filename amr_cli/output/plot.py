@@ -58,7 +58,7 @@ def _draw_spectrogram(axes: Axes, file: SearchedFile, results: Results) -> None:
 
 
 def _draw_query(axes: Axes, results: Results, file: SearchedFile, query: str) -> None:
-    curve = results.curves.get((file.name, query), np.zeros(1))
+    curve = results.curve(file.name, query)
     steps = np.linspace(file.timeline.start, file.timeline.end, len(curve) + 1)
     axes.stairs(curve, steps, fill=True, color="tab:blue", alpha=0.6)
     moments = results.of(query, file.name)

@@ -60,7 +60,8 @@ def _section(
             f"{moment.end - moment.start:.1f} s",
             f"{moment.confidence:.0%}",
             *(level or ("", "")),
-            f"{_text(str(results.short_name(moment.file)))} at {clock(moment.start)}",
+            f"{_text(str(results.short_name(moment.file)))} at {clock(moment.start)}"
+            + (f"<br><q>{_text(moment.text)}</q>" if moment.text else ""),
         )
         day = time.date().isoformat() if time else None
         rows[day] = rows.get(day, "") + "<tr>" + "".join(f"<td>{cell}" for cell in cells) + "\n"

@@ -84,7 +84,7 @@ def _parts(results: Results, query: str, levels: str, columns: int) -> Iterator[
         if several and above:
             yield Text(name, overflow="fold")
         room = columns if above else columns - beside
-        line = _timeline(file, results.curves[file.name, query], levels, room)
+        line = _timeline(file, results.curve(file.name, query), levels, room)
         yield line.append(f"  {name}" * (several and not above))
 
     yield from _narrow_rows(results, query) if narrow else [_wide_rows(results, query)]
@@ -98,9 +98,12 @@ def _wide_rows(results: Results, query: str) -> Table:
         table.add_column(heading, justify="right", no_wrap=True)
     if several:
         table.add_column("file", overflow="fold")
+    if spoken := results.of(query)[0].text is not None:
+        table.add_column("text", overflow="fold")
     for moment in results.of(query):
         rank, start, end, confidence = _cells(moment)
         others = _extras(results, moment) + [one_line(moment.file)] * several
+        others += [one_line(moment.text or "")] * spoken
         length = f"{moment.end - moment.start:.1f} s"
         table.add_row(rank, start, end, length, confidence, *map(Text, others))
     return table
@@ -116,7 +119,7 @@ def _narrow_rows(results: Results, query: str) -> Iterator[Text]:
             yield Text(one_line(str(results.short_name(name))), overflow="fold")
         for moment in together:
             yield Text("  ".join(map(str.rjust, _cells(moment), widths)))
-            for extra in _extras(results, moment):
+            for extra in filter(None, [*_extras(results, moment), one_line(moment.text or "")]):
                 yield Text(" " * (widths[0] + 2) + extra, style="dim")
 
 

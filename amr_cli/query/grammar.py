@@ -20,7 +20,7 @@ JOINERS = {
 # Loosest first: "a man talks, then a door slams and a dog barks" is two steps.
 BETWEEN_STEPS, WITHIN_A_STEP = ("then", "after"), ("and", "while", "or")
 STEP_JOINERS = ("then", "before", "after")
-_JOINER = re.compile(
+JOINER = re.compile(
     "|".join(rf"(?P<{name}>(?<![\w'-])(?:{words})(?![\w'-]))" for name, words in JOINERS.items())
     + r"|(?P<comma>[,;]|\.(?=\s))",
     re.IGNORECASE,
@@ -55,7 +55,7 @@ class _Piece:
 
 
 def has_joiner(text: str) -> bool:
-    return bool(_JOINER.search(text))
+    return bool(JOINER.search(text))
 
 
 def parse(text: str, nearest: NearestSound) -> Sentence:
@@ -77,7 +77,7 @@ def parse(text: str, nearest: NearestSound) -> Sentence:
 
 def _cut(text: str) -> list[_Piece]:
     """Where joiners meet, as in ", and then", the most specific one counts."""
-    found = [(match.lastgroup or "", *match.span()) for match in _JOINER.finditer(text)]
+    found = [(match.lastgroup or "", *match.span()) for match in JOINER.finditer(text)]
     pieces, waiting = [], []
     for (joiner, _, start), (_, end, _) in pairwise([("", 0, 0), *found, ("", len(text), 0)]):
         waiting.append(joiner)

@@ -59,6 +59,11 @@ class Interpreter:
         cosines = self._cosines(text)
         return self.manifest.rows[cosines.argmax()], float(cosines.max())
 
+    def is_animal(self, text: str) -> bool:
+        sound, cosine = self.nearest(text)
+        terms = sound, *self.manifest.parents.get(sound, ())
+        return "animal" in terms and cosine >= NEEDED_COSINES[0]
+
     def meaning(self, phrase: str) -> Meaning:
         if self._known is None or phrase.casefold() in self.manifest.sounds:
             return Meaning(phrase, phrase.casefold() if self._known else phrase, phrase)

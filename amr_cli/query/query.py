@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from amr_cli.query.rules import Rule
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
@@ -43,7 +45,7 @@ class Query:
 
     name: str
     """What its moments are reported under."""
-    vectors: Floats = field(repr=False)
+    vectors: Floats = field(default_factory=lambda: np.empty((0, 0)), repr=False)
     """(phrases, width + 1): weights on a frame's embedding, then a bias. They give log-odds."""
     tokens: Floats | None = field(default=None, repr=False)
     """(T, text_width), if it came from text."""
@@ -57,11 +59,22 @@ class Query:
     """False if the model cannot tell this sound, so that finding nothing proves nothing."""
     by_example: bool = False
     """Whether it came from examples alone, which have a calibration of their own."""
+    parts: tuple["str | Query", ...] = ()
+    """Only if it has spoken words: what `rule` joins. Each is words, or a query for a sound."""
+
+    @property
+    def has_words(self) -> bool:
+        return bool(self.parts)
+
+    @property
+    def has_sounds(self) -> bool:
+        return not self.parts or any(isinstance(part, Query) for part in self.parts)
 
     @property
     def heard_as(self) -> str:
         """The query as the model understood it, in the names of its sounds."""
-        sounds = [phrase.sound for phrase in self.phrases] or [self.name]
+        sounds = [f'"{part}"' if isinstance(part, str) else part.heard_as for part in self.parts]
+        sounds = sounds or [phrase.sound for phrase in self.phrases] or [self.name]
         return self.rule.worded(sounds) if self.rule else sounds[0]
 
     def part(self, row: int) -> "Query":

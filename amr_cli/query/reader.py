@@ -12,9 +12,9 @@ from amr_cli.query.rules import SCENE_CHANGE, Rule
 from amr_cli.support.arrays import Floats
 
 STEADY_SOUNDS = frozenset({"electric hum", "room tone", "static noise", "air hissing"})
-SPOKEN_WORDS = re.compile(
-    r"\b(?:(?:talk|speak|spoke|chat|ask|argu)\w* about|say(?:s|ing)?|said|mention\w*|discuss\w*"
-    r"|the (?:word|phrase|name)s?)\W+(?!(?:something|a few|some|and|then|while|as|\w+ly)\b)\w",
+TOPIC = re.compile(
+    r"\b(?:(?:talk|speak|spoke|chat|ask|argu)\w* about|discuss\w*)"
+    r"\W+(?!(?:something|and|then|while|as|\w+ly)\b)\w",
     re.IGNORECASE,
 )
 
@@ -34,8 +34,8 @@ class QueryReader:
         whole = self._query(text, meanings, sentence.rule)
         # Without sentences a model has few wordings, so that many a fair query is far from them.
         is_strict = self.interpreter.manifest.network.sentences
-        if is_strict and SPOKEN_WORDS.search(text):
-            note = "amr finds sounds, not words; transcribe the recording to search those"
+        if is_strict and TOPIC.search(text):
+            note = "amr does not find topics; search for a word that would be said, with --said"
             return replace(whole, answerable=False, notes=(f'"{text}": {note}',))
         if not doubtful:
             return whole

@@ -50,6 +50,7 @@ class Card {
     this.part("img").src = `picture?${new URLSearchParams(this.shown)}`;
     this.part("img").onerror = () => this.explainMissingPicture();
     this.part(".name").textContent = hit.name;
+    this.part(".said").textContent = hit.text ?? "";
     this.part(".confidence").textContent = hit.confidence ? `${Math.round(100 * hit.confidence)}%` : "";
     this.part(".play").onclick = () => this.play().catch(report);
     // The second click of a double click lands on the next card, which no one has heard yet.

@@ -150,6 +150,7 @@ class Api:
         return {
             "file": number,
             "name": _text(moment.file),
+            "text": moment.text,
             "confidence": moment.confidence,
             "start": moment.start,
             "end": moment.end,

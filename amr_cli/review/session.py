@@ -29,6 +29,7 @@ STRETCHES = 80
 LEAST_CONFIDENCE = 0.01
 UNSURE_LOG_ODDS = -1.0
 MOST_NOTES = 3
+NO_WORDS = "these recordings have no words; start the review with --said, or index with --speech"
 
 
 class Marked(NamedTuple):
@@ -53,6 +54,9 @@ class Session:
         self.ids = {file.name: number for number, file in self.files.items()}
         self._contents, self._source = contents, IndexCollection(index, contents).example_source()
         self._excerpt = lru_cache(maxsize=2000)(self._excerpt_of)
+        # Marks do not change a query for words, so it is searched for once.
+        self._all_moments = lru_cache(maxsize=1)(self._search)
+        self._transcript = lru_cache(maxsize=16)(index.folder.catalogue.transcript)
 
     def marks(self, text: str) -> Marked:
         sheet = self.marks_file.read()
@@ -109,13 +113,18 @@ class Session:
 
     def hits(self, query: Query, marked: Marked, order: Order) -> list[Moment]:
         """The next few that have no mark."""
-        settings = self.index.model.settings([query], min_confidence=LEAST_CONFIDENCE)
-        found = Shortlist(self.index.folder.catalogue, self.files, settings, Results([])).search(
-            [query],
-            STRETCHES,
-            aim=UNSURE_LOG_ODDS if order == "unsure" else None,
-            last=[(file.entry.id, *mark.span) for file, mark in marked.here],
-        )
+        if query.has_words:
+            found = self._all_moments(query)
+        else:
+            settings = self.index.model.settings([query], min_confidence=LEAST_CONFIDENCE)
+            found = Shortlist(
+                self.index.folder.catalogue, self.files, settings, Results([])
+            ).search(
+                [query],
+                STRETCHES,
+                aim=UNSURE_LOG_ODDS if order == "unsure" else None,
+                last=[(file.entry.id, *mark.span) for file, mark in marked.here],
+            )
         hits = _unmarked(found, marked.here)
         nearest = 0.5 if order == "unsure" else 1.0
         return sorted(hits, key=lambda hit: abs(hit.confidence - nearest))[:SHOWN]
@@ -128,13 +137,33 @@ class Session:
             raise AmrError("there is nothing to export yet; search for a sound")
         moments = [_moment(file, mark, query.name) for file, mark in marked.here if mark.right]
         if with_unmarked:
-            found = self.index.search(query, top_k=None, clock=self._contents.clock)
-            moments += _unmarked((hit for hit in found if hit.file in self.ids), marked.here)
+            moments += _unmarked(self._all_moments(query), marked.here)
+        if query.has_words:
+            moments = list(map(self._with_text, moments))
         files = {m.file: self.files[self.ids[m.file]].searched for m in moments}
         settings = self.index.folder.catalogue.settings
         return Results(
-            [query.name], files, best(moments, None), channel=settings.channel, track=settings.track
+            [query.name],
+            files,
+            best(moments, None),
+            channel=settings.channel,
+            track=settings.track,
+            with_text=query.has_words,
         )
+
+    def _search(self, query: Query) -> list[Moment]:
+        if query.has_words and not any(file.entry.words for file in self.files.values()):
+            raise AmrError(NO_WORDS)
+        found = self.index.search(query, top_k=None, clock=self._contents.clock)
+        return [hit for hit in found if hit.file in self.ids]
+
+    def _with_text(self, moment: Moment) -> Moment:
+        from amr_cli.search.spoken import words_around
+
+        entry = self.files[self.ids[moment.file]].entry
+        if moment.text is not None or not entry.words:
+            return moment
+        return replace(moment, text=words_around(self._transcript(entry), moment.start, moment.end))
 
     def _marked_as(self, text: str) -> str:
         return " ".join(text.split()) or ("" if self.opening.text else self.opening.marked_as)

@@ -16,7 +16,8 @@ from amr_cli.encoders.cache import FeatureCache
 from amr_cli.encoders.extraction import Extractor, Selection
 from amr_cli.encoders.interface import AudioEncoder, TextEncoder
 from amr_cli.encoders.recording import Recording
-from amr_cli.encoders.windows import with_levels
+from amr_cli.encoders.transcript import SpeechOptions, Transcriber
+from amr_cli.encoders.windows import LevelMeter, with_levels
 from amr_cli.model.calibration import Calibration
 from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.model.manifest import Decoder, DecodingSettings
@@ -27,6 +28,7 @@ from amr_cli.model.stored import DEFAULT_MODEL, locate
 from amr_cli.query.meaning import Interpreter, listed_sounds
 from amr_cli.query.query import MAX_QUERIES, Query, check_queries
 from amr_cli.query.reader import QueryReader
+from amr_cli.query.spoken import Sounds, may_have_words, quoted, read_spoken
 from amr_cli.search.collection import Collection
 from amr_cli.search.description import describe
 from amr_cli.search.examples import ExampleReader, ExampleSource, Given, Request, gather
@@ -58,10 +60,13 @@ class Model:
         cache: bool = True,
         tagger: str | Path | None = None,
         encoder: str | None = None,
+        speech_model: str | Path | None = None,
+        language: str | None = None,
     ) -> None:
         """A `tagger` is a .tflite file, or a folder or hub name of an audio classifier.
 
         An `encoder`, `msclap` or `msclap:FOLDER`, is for a model that was trained on feature files.
+        A `speech_model` is a Whisper, by hub name or folder, and `language` is a code such as "de".
         """
         if not isinstance(name, str | os.PathLike):
             raise AmrError(f"a model is given by its name or folder; not {type(name).__name__}")
@@ -72,6 +77,7 @@ class Model:
         self.tagger_name = str(tagger) if tagger else own_tagger
         tagged = self.manifest.tagging.calibration if self.tagger_name else None
         self.calibration = tagged or self.manifest.calibration
+        self.speech = SpeechOptions(str(speech_model) if speech_model else None, language)
         self.runtime = Runtime(device, engine)
         self.cache = FeatureCache.for_searches() if cache else None
         self._scorers: dict[bool, Scorer] = {}
@@ -91,18 +97,21 @@ class Model:
         channel: int | None = None,
         track: int | None = None,
         sample_rate: int | None = None,
+        speech: bool = False,
     ) -> Recording:
         """Encode a file, a file object or an array, or a part in seconds.
 
-        Channels and sound tracks count from 1.
+        Channels and sound tracks count from 1. With `speech`, its words can be searched too.
         """
-        return read_span(self.extractor, path, Selection(start, end, channel, track), sample_rate)
+        part = Selection(start, end, channel, track)
+        return read_span(self.extractor_with(speech), path, part, sample_rate)
 
     def search(
         self,
         audio: Audio | Sequence[Audio],
         query: Queries = (),
         *,
+        said: str | Sequence[str] = (),
         like: Examples = (),
         unlike: Examples = (),
         top_k: int | None = STANDARD_COUNT,
@@ -116,7 +125,8 @@ class Model:
         With `top_k=None`, all that are confident enough. A bad file among several is logged.
         """
         with self._files(audio, sample_rate, clock) as files:
-            return self.search_in(files, query, like, unlike, top_k, min_confidence, decoder)
+            asked = with_words(query, said)
+            return self.search_in(files, asked, like, unlike, top_k, min_confidence, decoder)
 
     def describe(
         self,
@@ -133,9 +143,13 @@ class Model:
 
     def query(self, text: str) -> Query:
         """How a text is understood: `heard_as`, whether it is `answerable`, and `notes` if not."""
-        return self._read(text)
+        return self._read(text, may_have_words(text))
 
     # The rest is for amr's other modules.
+
+    def sound_query(self, text: str) -> Query:
+        """A caption describes a sound, even where it quotes someone."""
+        return self._read(text, False)
 
     def search_in(
         self,
@@ -170,6 +184,8 @@ class Model:
             return [self.query(item) if isinstance(item, str) else item for item in asked]
         if not all(isinstance(text, str) for text in asked):
             raise AmrError("with examples, a query must be text")
+        if any(self.query(text).has_words for text in asked if may_have_words(text)):
+            raise AmrError("examples are of sounds, not of words; search for the two separately")
         source = source or ExampleSource(self.encode_span)
         return list(map(self.fitted, gather(asked, like, unlike, source)))
 
@@ -202,6 +218,8 @@ class Model:
         return list(map(self.query, sounds)), self.settings((), None, min_confidence)
 
     def fitted(self, request: Request) -> Query:
+        if request.text and may_have_words(request.text) and self.query(request.text).has_words:
+            return self.query(request.text)  # Marks cannot teach it words.
         start = self._reader.read(request.text) if request.text else None
         if start and (start.answerable or not any(excerpt.right for excerpt in request.excerpts)):
             start = self.query(start.name)  # Its notes still apply.
@@ -237,6 +255,22 @@ class Model:
         encoders = with_levels(self._audio_encoder(), *filter(None, [self.tagger]))
         return Extractor(encoders, self.cache)
 
+    def extractor_with(self, speech: bool) -> Extractor:
+        return replace(self.extractor, transcriber=self.transcriber if speech else None)
+
+    def extractor_for(self, queries: Sequence[Query]) -> Extractor:
+        """It makes only the streams that the queries need."""
+        if not queries or any(query.has_sounds for query in queries):
+            return self.extractor_with(any(query.has_words for query in queries))
+        levels = LevelMeter(self.stored.encoders.audio.framing)
+        return Extractor([levels], self.cache, self.transcriber)
+
+    @cached_property
+    def transcriber(self) -> Transcriber:
+        from amr_cli.speech.transcription import WhisperTranscriber
+
+        return WhisperTranscriber(self.speech)
+
     @cached_property
     def tagger(self) -> "Tagger | None":
         return self.load_tagger(self.tagger_name) if self.tagger_name else None
@@ -268,7 +302,7 @@ class Model:
                     names.add(name)
                     encoded.append(replace(item, name=name) if name.startswith("<") else item)
             yield Files(
-                lambda: self.extractor,
+                self.extractor_for,
                 sources,
                 Selection(),
                 encoded=encoded,
@@ -317,15 +351,29 @@ class Model:
         return ExampleReader(self.scorer(), self._known)
 
     @cached_property
-    def _read(self) -> Callable[[str], Query]:
+    def _read(self) -> Callable[[str, bool], Query]:
+        # Through lambdas, so that a query of words alone does not load the text encoder.
+        sounds = Sounds(
+            lambda text: self._reader.read(text),
+            lambda text: self._reader.interpreter.nearest(text),
+            lambda text: self._reader.interpreter.is_animal(text),
+        )
+
         @lru_cache(MAX_QUERIES)
-        def read(text: str) -> Query:
-            query = self._reader.read(text)
+        def read(text: str, may_be_spoken: bool) -> Query:
+            spoken = read_spoken(text, sounds) if may_be_spoken else None
+            query = spoken or self._reader.read(text)
             for note in query.notes:
                 log.warning("%s", note)
             return query
 
         return read
+
+
+def with_words(query: Queries, said: str | Sequence[str]) -> list[str | Query]:
+    if not all(isinstance(words, str) for words in _listed(said)):
+        raise AmrError("said must be text, or a list of texts")
+    return [*_listed(query), *map(quoted, _listed(said))]
 
 
 def _listed(one_or_many: object) -> list[Any]:

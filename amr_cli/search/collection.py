@@ -14,7 +14,7 @@ from amr_cli.search.moment import Moment, best
 from amr_cli.search.results import Results, SearchedFile
 
 Observer = Callable[[Recording, Query, Evidence, Sequence[Moment]], None]
-"""Shown what each query gave on each recording. It has no say in the ranking."""
+"""Shown what each query for sounds gave on each recording. It has no say in the ranking."""
 
 
 class Collection(ABC):
@@ -27,7 +27,8 @@ class Collection(ABC):
     """How many recordings there are."""
 
     @abstractmethod
-    def recordings(self) -> Iterator[Recording]: ...
+    def recordings(self, queries: Sequence[Query] = ()) -> Iterator[Recording]:
+        """With the streams that the queries need. With no queries, those that sounds need."""
 
     @abstractmethod
     def example_source(self) -> ExampleSource: ...
@@ -37,8 +38,12 @@ class Collection(ABC):
     ) -> list[Moment]:
         """Unranked: each recording's moments in turn."""
         moments = []
-        for recording in self.recordings():
+        self.results.with_text = any(query.has_words for query in queries)
+        for recording in self.recordings(queries):
             for query in queries:
+                if query.has_words:
+                    moments += find_moments(recording, query, settings)
+                    continue
                 evidence = settings.evidence(recording, query)
                 found = find_moments(recording, query, settings, evidence)
                 for observe in observers:

@@ -15,6 +15,7 @@ from amr_cli.audio.pipes import Source
 from amr_cli.audio.start_time import start_time
 from amr_cli.encoders.extraction import Extractor, Selection
 from amr_cli.encoders.recording import Recording
+from amr_cli.query.query import Query
 from amr_cli.search.collection import Collection
 from amr_cli.search.examples import ExampleSource
 from amr_cli.search.results import Results, SearchedFile
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 class Files(Collection):
     def __init__(
         self,
-        extractor: Callable[[], Extractor],
+        extractor: Callable[[Sequence[Query]], Extractor],
         sources: Mapping[str, Source],
         selection: Selection,
         *,
@@ -53,11 +54,13 @@ class Files(Collection):
         self.unread = set(sources)
         """After a search, the names of those that failed."""
 
-    def recordings(self) -> Iterator[Recording]:
+    def recordings(self, queries: Sequence[Query] = ()) -> Iterator[Recording]:
         sources = {name: file for name, file in self._sources.items() if self._may_be_wanted(name)}
         self.unread = set(sources)
         read = (
-            self._extractor().recordings(sources, self._selection, "searching") if sources else ()
+            self._extractor(queries).recordings(sources, self._selection, "searching")
+            if sources
+            else ()
         )
         for recording in chain(self._encoded, self._without_copies(read)):
             name = recording.name
@@ -71,7 +74,7 @@ class Files(Collection):
             # --channel and --track apply only to searched files; another may not have them.
             searched = identity(path) in (identity(Path(name)) for name in self._sources)
             heard = self._selection if searched else Selection()
-            return read_span(self._extractor(), path, replace(heard, start=start, end=end))
+            return read_span(self._extractor(()), path, replace(heard, start=start, end=end))
 
         return ExampleSource(encode)
 

@@ -46,9 +46,11 @@ class SearchSettings:
 
     def found_alone(self, recording: Recording, query: Query, row: int) -> list[Span]:
         """What a search for one of a sentence's phrases returns."""
+        return [(m.start, m.end) for m in self.all_confident(recording, query.part(row))]
+
+    def all_confident(self, recording: Recording, query: Query) -> list[Moment]:
         least = self.min_confidence or self.calibration.min_confidence
-        settings = replace(self, min_confidence=least, top_k=None)
-        return [(m.start, m.end) for m in find_moments(recording, query.part(row), settings)]
+        return find_moments(recording, query, replace(self, min_confidence=least, top_k=None))
 
 
 def find_moments(
@@ -58,6 +60,11 @@ def find_moments(
 
     A caller that wants the `evidence` for itself too passes it, so that it is computed once.
     """
+    if query.has_words:
+        from amr_cli.search.spoken import spoken_moments
+
+        spoken = spoken_moments(recording, query, partial(settings.all_confident, recording))
+        return confident(spoken, settings.min_confidence)
     evidence, floor = evidence or settings.evidence(recording, query), settings.floor(query)
     if floor is not None and evidence.alignment.max() < floor:
         return []

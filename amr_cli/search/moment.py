@@ -28,6 +28,8 @@ class Moment:
     """When it starts by the wall clock, if its recording says. It has a zone if that does."""
     heard_as: str = ""
     """The query as the model understood it, in the names of its sounds."""
+    text: str | None = None
+    """The words that are spoken in and around it, if its query has words."""
 
 
 def confident(moments: Iterable[Moment], min_confidence: float) -> list[Moment]:

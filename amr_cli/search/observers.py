@@ -11,9 +11,7 @@ from amr_cli.query.query import Query
 from amr_cli.search.evidence import Evidence
 from amr_cli.search.find import SearchSettings, find_moments
 from amr_cli.search.moment import STANDARD_COUNT, Moment
-from amr_cli.search.results import Results
-
-CURVE_STEPS = 1500
+from amr_cli.search.results import CURVE_STEPS, Results
 
 
 @dataclass

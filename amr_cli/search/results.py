@@ -11,6 +11,8 @@ from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+import numpy as np
+
 from amr_cli.audio.pipes import Source
 from amr_cli.search.moment import Moment
 from amr_cli.support.arrays import Floats
@@ -19,6 +21,7 @@ from amr_cli.support.timeline import Breaks, Span, Timeline, instant, local_time
 
 log = logging.getLogger(__name__)
 
+CURVE_STEPS = 1500
 # Controls, line and paragraph separators, and bytes of a file name that are not UTF-8.
 UNPRINTABLE = frozenset({"Cc", "Cs", "Zl", "Zp"})
 
@@ -94,6 +97,8 @@ class Results:
     """Whether to show each moment's wall-clock time."""
     levels: dict[Moment, Level] = field(default_factory=dict)
     with_levels: bool = False
+    with_text: bool = False
+    """Whether a query has spoken words, so that the moments' `text` is shown."""
     truncated: bool = False
     """Whether `top_k` left moments out."""
     filters: str = ""
@@ -109,6 +114,16 @@ class Results:
 
     def of(self, query: str, file: str | None = None) -> list[Moment]:
         return [m for m in self.moments if m.query == query and file in (None, m.file)]
+
+    def curve(self, file: str, query: str) -> Floats:
+        """Spoken words have none of their own, so theirs is drawn from their moments."""
+        if (file, query) in self.curves:
+            return self.curves[file, query]
+        timeline, curve = self.files[file].timeline, np.zeros(CURVE_STEPS)
+        edges = np.linspace(timeline.start, timeline.end, CURVE_STEPS + 1)
+        for moment in reversed(self.of(query, file)):
+            curve[(edges[1:] > moment.start) & (edges[:-1] < moment.end)] = moment.confidence
+        return curve
 
     def shown_time(self, moment: Moment) -> str:
         return moment.time.isoformat(" ", "seconds") if moment.time else "no time"

@@ -18,7 +18,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
-from helpers import RATE, command, warble, write_wav
+from helpers import KIDS, RATE, command, warble, write_wav
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -315,3 +315,18 @@ def test_no_token_on_a_command_line_and_nothing_left_behind(model, dog, tmp_path
         process.send_signal(ending)
         process.wait(60)
     assert not list(temporary.rglob("catalogue.sqlite")) and not redirect.exists()
+
+
+def test_word_hits_are_shown_with_their_text_and_marked(page, talk, tmp_path):
+    marks = tmp_path / "marks.csv"
+    with reviewing(talk, "--said", KIDS, "--marks", marks) as address:
+        page.open(address)
+        page.shows(".said", "by the door")
+        assert len(page.listed()) == 2
+        page.press("y")
+        page.shows("#tally", "1")
+        assert len(api(address, "hits", query=f'"{KIDS}"')["hits"]) == 1
+        exported = api(address, "export", query=f'"{KIDS}"', format="jsonl")
+    assert "by the door" in json.loads(exported)["text"]
+    with reviewing(talk, "--marks", marks) as address:
+        assert api(address, "hits", query=api(address, "start")["query"])["right"] == 1

@@ -221,8 +221,7 @@ def test_silence_goes_by_level(model, sounds, query, gain):
 @pytest.mark.parametrize(
     ("query", "advice"),
     [
-        ("they talk about dogs", "sounds, not words"),
-        ("someone says dog", "sounds, not words"),
+        ("they talk about dogs", "with --said"),
         ("aplause", 'did you mean "applause"'),
         ("perro ladrando", "ask in English"),
         ("Hund bellt", "ask in English"),

@@ -4,6 +4,7 @@ import json
 import logging
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,29 @@ LOCK_FILE = ".lock"
 
 def graphs_folder() -> Path:
     return cache_folder() / "graphs"
+
+
+def prepared_folder(
+    name: str, what: str, download: Callable[[], object], build: Callable[[Path], None]
+) -> Path:
+    """A folder in the cache, which `build` fills if it is missing or damaged."""
+    folder = graphs_folder() / name
+    if _intact(folder):
+        return folder
+    from filelock import FileLock
+
+    download()  # First, so that a failed download is the only message.
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / LOCK_FILE):
+        if not _intact(folder):  # Otherwise another process was first.
+            for leftover in (folder, *folder.parent.glob(f".*{PARTIAL_SUFFIX}")):
+                remove(leftover)
+            log.info("preparing the %s for fast searches, once", what)
+            with atomic(folder) as scratch:
+                scratch.mkdir()
+                build(scratch)
+                (scratch / CRC_FILE).write_bytes(_crc(scratch))
+    return folder
 
 
 class Part(ABC):
@@ -57,22 +81,8 @@ class Part(ABC):
 
     def prepared(self) -> Path:
         """The folder of its graphs. Raises OSError if the cache has no room for them."""
-        folder = graphs_folder() / f"{self.identity}{'-int8' * self.int8}"
-        if _intact(folder):
-            return folder
-        from filelock import FileLock
-
-        self.weights()  # First, so that a failed download is the only message.
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.parent / LOCK_FILE):
-            if not _intact(folder):  # Otherwise another process was first.
-                for leftover in (folder, *folder.parent.glob(f".*{PARTIAL_SUFFIX}")):
-                    remove(leftover)
-                log.info("preparing the %s for fast searches, once", self.what)
-                with atomic(folder) as scratch:
-                    scratch.mkdir()
-                    self._build(scratch)
-        return folder
+        name = f"{self.identity}{'-int8' * self.int8}"
+        return prepared_folder(name, self.what, self.weights, self._build)
 
     def _build(self, folder: Path) -> None:
         from amr_cli.model.onnx.graph_files import detach_weights
@@ -83,7 +93,6 @@ class Part(ABC):
             self.trace(folder, self.int8)
         for graph in folder.glob("*.onnx"):
             detach_weights(graph)
-        (folder / CRC_FILE).write_bytes(_crc(folder))
 
 
 @dataclass

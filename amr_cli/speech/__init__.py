@@ -1,0 +1,1 @@
+"""Spoken words: transcribing them, and finding a phrase among them."""
