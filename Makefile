@@ -35,7 +35,7 @@ $(BIN)/pip:
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into $(VENV), once; this takes a few minutes." >&2
-	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[speech]' >&2
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[speech,timeline]' >&2
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed

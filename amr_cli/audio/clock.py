@@ -24,7 +24,8 @@ Stamped = tuple[float | None, av.AudioFrame]
 
 
 class Clock:
-    def __init__(self) -> None:
+    def __init__(self, tolerance: float = TOLERANCE) -> None:
+        self._tolerance = tolerance
         self.position = 0.0
         """Seconds of the recording that have gone by."""
         self._gaps = _Tally()
@@ -47,9 +48,9 @@ class Clock:
             if stamp is not None:
                 zero = stamp - self.position if zero is None else zero
                 lead = stamp - zero - self.position
-            if zero is not None and abs(lead) > TOLERANCE:
+            if zero is not None and abs(lead) > self._tolerance:
                 held.extend(islice(upcoming, FRAMES_TO_CONFIRM_A_JUMP - len(held)))
-                if _comes_back(held, zero + self.position + seconds_of(frame)):
+                if _comes_back(held, zero + self.position + seconds_of(frame), self._tolerance):
                     pass
                 elif not -longest_overlap <= lead <= LONGEST_GAP:
                     # After a restart, a player goes by the picture if there is one.
@@ -113,10 +114,10 @@ class _Tally:
         return f"at {clock(self.faults[0][0])}{others}"
 
 
-def _comes_back(frames: Iterable[Stamped], expected: float) -> bool:
+def _comes_back(frames: Iterable[Stamped], expected: float, tolerance: float) -> bool:
     """Whether a later stamp is on time, which shows that the jump was only a stray stamp."""
     for stamp, frame in frames:
-        if stamp is not None and abs(stamp - expected) <= TOLERANCE:
+        if stamp is not None and abs(stamp - expected) <= tolerance:
             return True
         expected += seconds_of(frame)
     return False

@@ -36,8 +36,8 @@ LOST_TIME = "the length of a damaged part cannot be known, so times after {} may
 class Decoder:
     """`track` counts from 1; without one, it is the track that a player would choose."""
 
-    def __init__(self, source: Source, name: str, track: int | None) -> None:
-        self.clock = Clock()
+    def __init__(self, source: Source, name: str, track: int | None, tolerance: float) -> None:
+        self.clock = Clock(tolerance)
         self._source, self._name, self._track = source, name, track
         self._warnings: dict[str, None] = {}
         self._lost_at: float | None = None
@@ -85,7 +85,7 @@ class Decoder:
         first = next(frames, None)
         if first is None or first[1].time is None:
             return None
-        self.clock.position = min(first[1].time - (_zero(container) or 0), start)
+        self.clock.position = min(first[1].time - (first_stamp(container) or 0), start)
         return self.clock.position, self._placed(container, chain([first], frames))
 
     def seeks_exactly(self) -> bool:
@@ -103,7 +103,7 @@ class Decoder:
         if not tracks:
             raise BadAudio(f"{self._name}: has no sound track")
         if self._track is None:
-            chosen = max(tracks, key=_preference)
+            chosen = default_track(container)
             if len(tracks) > 1:
                 self.warn(
                     f"only sound track {tracks.index(chosen) + 1} of {len(tracks)} was heard; "
@@ -120,7 +120,7 @@ class Decoder:
     def _placed(
         self, container: InputContainer, frames: Iterator[Stamped], link_start: float = 0.0
     ) -> Iterator[av.AudioFrame]:
-        zero = _zero(container)
+        zero = first_stamp(container)
         may_restart = bool(container.format.flags & CLOCK_MAY_RESTART)
         zero = None if zero is None else zero - link_start
         return self.clock.place(frames, zero, may_restart, bool(container.streams.video))
@@ -192,10 +192,13 @@ def _is_one_flac(path: Path, _fingerprint: str) -> bool:
         return data.find(FLAC_HEADER, data.find(FLAC_HEADER) + 1) < 0
 
 
-def _preference(track: av.AudioStream) -> tuple[bool, bool]:
-    return track.codec_context is not None, Disposition.default in track.disposition
+def default_track(container: InputContainer) -> av.AudioStream:
+    def preference(track: av.AudioStream) -> tuple[bool, bool]:
+        return track.codec_context is not None, Disposition.default in track.disposition
+
+    return max(container.streams.audio, key=preference)
 
 
-def _zero(container: InputContainer) -> float | None:
+def first_stamp(container: InputContainer) -> float | None:
     """The stamp that a player shows as 0:00: the first of any picture or sound."""
     return None if container.start_time is None else container.start_time / av.time_base

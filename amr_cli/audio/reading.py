@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, groupby, tee, zip_longest
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import av
 import numpy as np
 
 from amr_cli.audio.channels import cancels, loudest, mean
+from amr_cli.audio.clock import TOLERANCE, seconds_of
 from amr_cli.audio.decoding import Decoder
 from amr_cli.audio.length import require_within_limit
 from amr_cli.audio.pipes import STDIN, Source
@@ -22,10 +23,17 @@ LOUDEST_SAMPLE = 2.0**31  # Past this, a window's energy would overflow float32.
 class AudioFile:
     """One sound track of a file or a pipe. It can be read through once."""
 
-    def __init__(self, source: Source, name: str | None = None, track: int | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        name: str | None = None,
+        track: int | None = None,
+        tolerance: float = TOLERANCE,
+    ) -> None:
+        """Sound that is more than `tolerance` seconds from its time stamp is moved to it."""
         name = name or str(source)
         self.name = "standard input" if name == str(STDIN) else name
-        self._source, self._track = source, track
+        self._source, self._track, self._tolerance = source, track, tolerance
         self._decoder = self._open()
         # A header may not know the format of sound that starts late.
         frames = self._decoder.frames()
@@ -102,6 +110,14 @@ class AudioFile:
         landed, frames = self._frames_from(start)
         return self._blocks(frames, rate, self._layout, start - landed)
 
+    def exact_blocks(self, rate: int, layout: av.AudioLayout) -> Iterator[Floats]:
+        """As `blocks`, in float64, which holds the samples of any file without rounding."""
+        return _resample(self._frames, rate, layout, rate, "dbl")
+
+    def seconds(self) -> float:
+        """Its length, by decoding all of it."""
+        return round(sum(map(seconds_of, self._frames)), 7)
+
     def _blocks(
         self, frames: Iterator[av.AudioFrame], rate: int, layout: av.AudioLayout | None, skip: float
     ) -> Iterator[Floats]:
@@ -116,7 +132,7 @@ class AudioFile:
     def _open(self) -> Decoder:
         if isinstance(self._source, Path):
             _require_readable(self._source, self.name)
-        return Decoder(self._source, self.name, self._track)
+        return Decoder(self._source, self.name, self._track, self._tolerance)
 
     def _frames_from(self, start: float) -> tuple[float, Iterator[av.AudioFrame]]:
         """Frames from at or before `start`, and the time of the first."""
@@ -151,16 +167,20 @@ def _require_readable(path: Path, name: str) -> None:
 
 
 def _resample(
-    frames: Iterable[av.AudioFrame], rate: int, layout: av.AudioLayout | None, size: int
+    frames: Iterable[av.AudioFrame],
+    rate: int,
+    layout: av.AudioLayout | None,
+    size: int,
+    form: str = "flt",
 ) -> Iterator[Floats]:
     # Joined files and broadcasts change format midway, and a resampler takes only one.
     for _, alike in groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
-        resampler = av.AudioResampler(format="flt", layout=layout, rate=rate, frame_size=size)
+        resampler = av.AudioResampler(format=form, layout=layout, rate=rate, frame_size=size)
         for frame in chain(alike, [None]):
             if frame is not None:
                 frame.pts = None
             for block in resampler.resample(frame):
-                yield block.to_ndarray().reshape(block.samples, -1).astype(np.float32, copy=False)
+                yield cast(Floats, block.to_ndarray()).reshape(block.samples, -1)
 
 
 def read_mono(path: Path, rate: int) -> Floats:
@@ -175,7 +195,7 @@ def read_mono(path: Path, rate: int) -> Floats:
 def exact_duration(source: Source, track: int | None = None) -> float:
     """Seconds, by decoding all of it."""
     with AudioFile(source, track=track) as audio:
-        return sum(len(block) for block in audio.blocks(audio.sample_rate)) / audio.sample_rate
+        return audio.seconds()
 
 
 def rechunk(blocks: Iterable[Floats], size: int) -> Iterator[Floats]:

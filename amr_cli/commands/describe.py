@@ -37,6 +37,7 @@ def describe(
     form: options.OutputFormat = None,
     as_json: options.AsJsonLines = False,
     output: options.Output = None,
+    fps: options.Fps = None,
     clips: options.Clips = None,
     pad: options.Pad = 0.0,
     overwrite: options.Overwrite = False,
@@ -50,7 +51,16 @@ def describe(
     form = choose_format(form, as_json, output)
     wall_clock = WallClock(clock_format, timezone, between, since, until)
     outputs = Outputs(
-        form, output, overwrite, clips, pad, None, None, True, show_clock, count_by, level
+        form,
+        output,
+        overwrite,
+        clips,
+        pad,
+        by_sound=True,
+        clock=show_clock,
+        count_by=count_by,
+        level=level,
+        fps=options.frame_rate(fps),
     )
     selection = options.selection(start, end, channel, track)
     choice = ModelChoice(model_name, tagger, device, engine, not no_cache)

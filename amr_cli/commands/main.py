@@ -2,7 +2,6 @@
 
 import logging
 import os
-import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Annotated
@@ -10,14 +9,15 @@ from typing import Annotated
 import typer
 
 from amr_cli import __version__
-from amr_cli.search.results import one_line
+from amr_cli.commands.help import GroupedHelp
+from amr_cli.commands.messages import Messages
 from amr_cli.support.errors import AmrError
 
 log = logging.getLogger("amr_cli")
 
 ERROR = 2
 
-SEARCHING = "search", "describe", "listen", "review", "index", "models", "cache"
+SEARCHING = "search", "cut", "describe", "listen", "review", "index", "models", "cache"
 TRAINING = "train", "evaluate", "synth", "download", "export"
 COMMANDS = (*SEARCHING, *TRAINING)
 
@@ -29,7 +29,7 @@ def application(arguments: Sequence[str] = ()) -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(root)
     for name in set(arguments[:1]) & set(COMMANDS) or COMMANDS:
-        app.command()(resolve_name(f"amr_cli.commands.{name}:{name}"))
+        app.command(cls=GroupedHelp)(resolve_name(f"amr_cli.commands.{name}:{name}"))
     return app
 
 
@@ -43,25 +43,8 @@ def root(
         raise typer.Exit
 
 
-class _Messages(logging.Handler):
-    """One line each on standard error, and no warning twice."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._warned: set[str] = set()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        kind = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        line = f"amr: {kind}{one_line(record.getMessage())}"
-        if line not in self._warned:
-            # Looked up each time, because a progress bar stands in for it while it is shown.
-            print(line, file=sys.stderr, flush=True)
-        if record.levelno == logging.WARNING:
-            self._warned.add(line)
-
-
 def run(arguments: list[str]) -> int:
-    log.handlers, log.propagate = [_Messages()], False
+    log.handlers, log.propagate = [messages := Messages()], False
     log.setLevel(logging.INFO)
     try:
         command = typer.main.get_command(application(arguments))
@@ -69,8 +52,11 @@ def run(arguments: list[str]) -> int:
     except Exception as error:
         if os.environ.get("AMR_DEBUG"):
             raise
+        messages.flush()
         log.error("%s", _describe(error))
         return ERROR
+    finally:
+        messages.flush()
 
 
 def _describe(error: Exception) -> str:

@@ -13,6 +13,7 @@ from amr_cli.output.formats import Format
 from amr_cli.search.counts import Period
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import identity, require_absent
+from amr_cli.support.timecode import FrameRate
 from amr_cli.support.timeline import parse_time
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -102,6 +103,17 @@ AsJsonLines = Annotated[bool, Option("--json", help="The same as --format jsonl.
 Output = Annotated[
     Path | None, Option("--output", "-o", help="Write here; the extension suggests a format.")
 ]
+Fps = Annotated[
+    str | None,
+    Option(
+        metavar="RATE",
+        help="A timeline's frame rate if there is no picture, as in 25 or 29.97df. By default 30.",
+    ),
+]
+MinConfidence = Annotated[
+    float | None,
+    Option(min=0, max=1, help="Leave out moments below this. By default the model's own limit."),
+]
 Clips = Annotated[Path | None, Option(help="Write each moment as a WAV in this folder.")]
 Pad = Annotated[float, Option(min=0, max=3600, help="Seconds around each clip.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -117,6 +129,10 @@ def selection(
     start: str | None, end: str | None, channel: int | None, track: int | None
 ) -> Selection:
     return Selection(parse_time(start or "0"), parse_time(end) if end else None, channel, track)
+
+
+def frame_rate(fps: str | None) -> FrameRate | None:
+    return None if fps is None else FrameRate.parse(fps)
 
 
 def check_outputs(paths: Iterable[Path | None], overwrite: bool, inputs: Iterable[Path]) -> None:

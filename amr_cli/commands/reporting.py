@@ -7,27 +7,29 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from amr_cli.audio.discovery import EXTENSIONS
+from amr_cli.audio.pipes import is_pipe
 from amr_cli.audio.start_time import why_no_time
 from amr_cli.commands import options
 from amr_cli.output.formats import (
     BY_EXTENSION,
     FOR_COUNTS,
     FOR_ONE_FILE,
+    TIMELINES,
     Format,
     format_for,
     render,
     render_counts,
+    require_writer,
 )
 from amr_cli.search.counts import Period, count
 from amr_cli.search.results import Results
-from amr_cli.support.errors import AmrError
+from amr_cli.support.errors import AmrError, warn_about
 from amr_cli.support.files import write_text
 from amr_cli.support.streams import stdout_is_a_new_file
 from amr_cli.support.tables import BYTE_ORDER_MARK
+from amr_cli.support.timecode import FrameRate
 
 log = logging.getLogger(__name__)
-
-MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Outputs:
     clock: bool = False
     count_by: Period | None = None
     level: bool = False
+    fps: FrameRate | None = None
 
     @property
     def is_a_record(self) -> bool:
@@ -78,6 +81,11 @@ class Outputs:
             raise AmrError(f"the {self.form} format has no place for {option}; use raven or csv")
         if self.level and self.count_by:
             raise AmrError("totals have no place for --level; leave out one of the two")
+        if self.fps and self.form not in TIMELINES:
+            raise AmrError("--fps is for an editor's timeline; add one, as in -o markers.edl")
+        if self.form in TIMELINES and any(map(is_pipe, files)):
+            raise AmrError("a timeline must name its recording; save the pipe to a file")
+        require_writer(self.form)
         options.check_picture(self.plot)
         options.check_outputs([self.path, self.plot, self.html], self.overwrite, files)
         # A recording that comes through a pipe cannot be told by its name.
@@ -92,7 +100,7 @@ class Outputs:
 
     def report(self, results: Results, hints: Iterable[str]) -> int:
         """Writes everything, and returns the exit status, as grep's."""
-        results.clocked, results.with_levels = self.clock, self.level
+        results.clocked, results.with_levels, results.fps = self.clock, self.level, self.fps
         if self.level or (self.html and self.clock):
             from amr_cli.output.levels import measure_levels
 
@@ -131,11 +139,9 @@ class Outputs:
         files = results.files.values() if self.count_by else results.files_with_hits()
         names = [file.name for file in files if file.began is None and self.needs_times]
         names += results.timeless
-        for name in names[:MOST_NAMED]:
-            skipped = "not searched, since it " * bool(results.filters)
-            log.warning("%s: %s%s", name, skipped, why_no_time(Path(name)))
-        if len(names) > MOST_NAMED:
-            log.warning("%d more files have no time", len(names) - MOST_NAMED)
+        skipped = "not searched, since it " * bool(results.filters)
+        for name in names:
+            warn_about(name, skipped + why_no_time(Path(name)))
 
     def _write_extras(self, results: Results) -> None:
         if self.plot and self.count_by:

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
+from amr_cli.commands.messages import flush_warnings
 from amr_cli.commands.searching import ModelChoice, require_one_source, split_arguments
 from amr_cli.encoders.extraction import Selection
 from amr_cli.query.spoken import may_have_words
@@ -17,6 +18,7 @@ from amr_cli.search.examples import Request, gather
 from amr_cli.search.marks import read_sheet, text_of
 from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
+from amr_cli.support.signals import exit_on_signals
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ def review(
     marks: Annotated[Path, Option(help="The CSV that keeps the marks.")] = Path("marks.csv"),
     port: Annotated[int, Option(min=0, max=65535, help="By default, any that is free.")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    fps: options.Fps = None,
     clock_format: options.ClockFormat = None,
     timezone: options.Timezone = None,
     between: options.Between = None,
@@ -52,7 +55,7 @@ def review(
     """Mark hits right or wrong on a local page, and have the rest ranked again."""
     from amr_cli.index.index import IndexCollection
     from amr_cli.index.temporary import index_of
-    from amr_cli.review.launch import exit_on_signals, open_browser
+    from amr_cli.review.launch import open_browser
     from amr_cli.review.marks_file import MarksFile
     from amr_cli.review.server import Api, listen, serve
     from amr_cli.review.session import Session
@@ -71,7 +74,7 @@ def review(
         model_name, tagger, device, engine, not no_cache, None, speech_model, language
     )
     wall_clock = WallClock(clock_format, timezone, between, since, until)
-    heard = Selection(channel=channel, track=track)
+    heard, frame_rate = Selection(channel=channel, track=track), options.frame_rate(fps)
     with exit_on_signals(), ExitStack() as stack:
         listener = stack.enter_context(listen(port))
         scratch = Path(stack.enter_context(TemporaryDirectory()))
@@ -95,9 +98,10 @@ def review(
         stack.callback(marks_file.read)  # Restores what a spreadsheet has just overwritten.
 
         def announce(address: str) -> None:
+            flush_warnings()
             print(address, flush=True)
             log.info("open that address; marks are saved in %s, and Ctrl-C ends it", marks)
             if not no_browser:
                 open_browser(address, scratch)
 
-        serve(Api(Session(index, contents, marks_file, opening)), listener, announce)
+        serve(Api(Session(index, contents, marks_file, opening), frame_rate), listener, announce)

@@ -40,9 +40,7 @@ def search(
         ),
     ] = None,
     every: Annotated[bool, Option("--all", help="Every moment that is confident enough.")] = False,
-    min_confidence: Annotated[
-        float | None, Option(min=0, max=1, help="By default the model's own; 0 turns it off.")
-    ] = None,
+    min_confidence: options.MinConfidence = None,
     start: options.Start = None,
     end: options.End = None,
     channel: options.Channel = None,
@@ -58,6 +56,7 @@ def search(
     form: options.OutputFormat = None,
     as_json: options.AsJsonLines = False,
     output: options.Output = None,
+    fps: options.Fps = None,
     clips: options.Clips = None,
     pad: options.Pad = 0.0,
     plot: Annotated[
@@ -82,7 +81,17 @@ def search(
     form = choose_format(form, as_json, output)
     wall_clock = WallClock(clock_format, timezone, between, since, until)
     outputs = Outputs(
-        form, output, overwrite, clips, pad, plot, html, False, show_clock, count_by, level
+        form,
+        output,
+        overwrite,
+        clips,
+        pad,
+        plot,
+        html,
+        clock=show_clock,
+        count_by=count_by,
+        level=level,
+        fps=options.frame_rate(fps),
     )
     options.keep_examples([output, plot, html], [*(like or ()), *(unlike or ())])
     selection = options.selection(start, end, channel, track)

@@ -14,7 +14,7 @@ from amr_cli.encoders.interface import WINDOW_SECONDS, AudioEncoder
 from amr_cli.encoders.recording import Recording
 from amr_cli.encoders.transcript import Transcriber
 from amr_cli.encoders.windows import LevelMeter, encode_windows, sample_rates
-from amr_cli.support.errors import AmrError, BadAudio
+from amr_cli.support.errors import AmrError, BadAudio, warn_about
 from amr_cli.support.files import digest, fingerprint, has_changed
 from amr_cli.support.progress import progress
 from amr_cli.support.timeline import Timeline, clock
@@ -82,7 +82,7 @@ class Extractor:
             after = f" from {clock(selection.start)} on" if selection.start else ""
             raise BadAudio(f"{name}: has no audio{after}")
         for warning in recording.warnings:
-            log.warning("%s: %s", name, warning)
+            warn_about(name, warning)
         entries = list(filter(None, found.values()))
         streams = {key: stream for entry in entries for key, stream in entry.streams.items()}
         recording = replace(recording, name=name, streams=streams, words=entries[-1].words)

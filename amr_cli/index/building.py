@@ -23,7 +23,7 @@ from amr_cli.index.workers import Workers, lost_cluster
 from amr_cli.model.manifest import MANIFEST
 from amr_cli.model.runtime import Engine
 from amr_cli.search.api import Model
-from amr_cli.support.errors import BadAudio
+from amr_cli.support.errors import BadAudio, warn_about
 from amr_cli.support.files import fingerprint, real_path
 from amr_cli.support.progress import Advance, progress
 
@@ -186,7 +186,7 @@ class Builder:
             elif job.over:
                 self._changes.counts[self.inventory.complete(job.entry) or job.change] += 1
         for warning in part.warnings:
-            log.warning("%s: %s", job.path, warning)
+            warn_about(job.path, warning)
 
     def _fail(self, path: Path, error: Exception) -> None:
         log.error("%s", error if isinstance(error, BadAudio) else f"{path}: {error}")

@@ -26,7 +26,7 @@ from amr_cli.search.find import SearchSettings
 from amr_cli.search.moment import STANDARD_COUNT, Moment
 from amr_cli.search.results import Results
 from amr_cli.search.wall_clock import WallClock
-from amr_cli.support.errors import AmrError, counted
+from amr_cli.support.errors import AmrError, counted, warn_about
 from amr_cli.support.progress import progress
 from amr_cli.support.timeline import Timeline
 from amr_cli.support.timeline import clock as as_clock
@@ -223,5 +223,5 @@ class IndexCollection(Collection):
         results = super().rank(moments, queries, top_k)
         for file in results.files.values() if results.exhaustive else results.files_with_hits():
             for warning in file.indexed.warnings if file.indexed else ():
-                log.warning("%s: %s", file.name, warning)
+                warn_about(file.name, warning)
         return results

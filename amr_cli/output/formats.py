@@ -3,17 +3,30 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, fields
+from importlib import import_module
+from importlib.util import find_spec
 from itertools import accumulate
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from amr_cli.output.subtitles import srt, vtt
 from amr_cli.search.counts import Count, Period
 from amr_cli.search.moment import Moment
 from amr_cli.search.results import Level, Results, SearchedFile, one_line
+from amr_cli.support.errors import AmrError
 from amr_cli.support.tables import delimited
+from amr_cli.support.timeline import clock
 
-Format = Literal["table", "jsonl", "csv", "audacity", "raven", "vtt", "srt"]
+if TYPE_CHECKING:
+    from amr_cli.output.timelines.edit import Edit
+
+FileFormat = Literal[
+    "jsonl", "csv", "audacity", "raven", "vtt", "srt", "reaper", "edl", "xml", "fcpxml", "otio"
+]
+Format = Literal["table", FileFormat]
+
+TIMELINES: dict[Format, str] = {"edl": "edl", "xml": "premiere", "fcpxml": "fcpxml", "otio": "otio"}
+"""The module in `timelines` that writes each."""
 
 BY_EXTENSION: dict[str, Format] = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
@@ -21,9 +34,10 @@ BY_EXTENSION: dict[str, Format] = {
     ".vtt": "vtt",
     ".srt": "srt",
     ".txt": "audacity",
+    **{f".{form}": form for form in TIMELINES},
 }
 FOR_COUNTS = frozenset({"table", "jsonl", "csv"})
-FOR_ONE_FILE = frozenset({"audacity", "vtt", "srt"})
+FOR_ONE_FILE = frozenset({"audacity", "vtt", "srt", "reaper", *TIMELINES})
 LATER_COLUMNS = "time", "heard_as", "text"
 RAVEN_COLUMNS = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"),
@@ -43,7 +57,19 @@ def render(results: Results, form: Format, by_sound: bool = False) -> str:
         from amr_cli.output.table import as_text
 
         return as_text(results, by_sound)
+    if form in TIMELINES:
+        return render_timeline(_marked(results), form)
     return _WRITERS[form](results)
+
+
+def require_writer(form: Format) -> None:
+    if form == "otio" and not find_spec("opentimelineio"):
+        raise AmrError("an .otio file needs OpenTimelineIO; run `pip install opentimelineio`")
+
+
+def render_timeline(edit: "Edit", form: Format) -> str:
+    require_writer(form)
+    return str(import_module(f"amr_cli.output.timelines.{TIMELINES[form]}").write(edit))
 
 
 def render_counts(counts: Sequence[Count], by: Period, form: Format) -> str:
@@ -92,6 +118,25 @@ def _records(header: Sequence[str], rows: Iterable[Sequence[object]], form: Form
 def _audacity(results: Results) -> str:
     rows = (f"{m.start:.6f}\t{m.end:.6f}\t{one_line(m.query)}\n" for m in _in_time_order(results))
     return "".join(rows)
+
+
+def _reaper(results: Results) -> str:
+    """As its Region/Marker Manager imports and exports them."""
+    rows = (
+        (f"R{number}", one_line(m.query), *(clock(t, 3) for t in (m.start, m.end, m.end - m.start)))
+        for number, m in enumerate(_in_time_order(results), 1)
+    )
+    return delimited(["#", "Name", "Start", "End", "Length"], rows)
+
+
+def _marked(results: Results) -> "Edit":
+    from amr_cli.audio.media import probe
+    from amr_cli.output.timelines.edit import Edit
+
+    (file,) = results.files_with_hits() or results.files.values()
+    path = file.audio()
+    assert isinstance(path, Path)  # A pipe is refused before the search.
+    return Edit.marked(probe(path, results.track, results.fps), _in_time_order(results))
 
 
 def _raven(results: Results) -> str:
@@ -143,6 +188,7 @@ _WRITERS: dict[Format, Callable[[Results], str]] = {
     "csv": lambda results: _moments(results, "csv"),
     "audacity": _audacity,
     "raven": _raven,
+    "reaper": _reaper,
     "vtt": lambda results: vtt(_in_time_order(results)),
     "srt": lambda results: srt(_in_time_order(results)),
 }

@@ -94,24 +94,24 @@ def _wide_rows(results: Results, query: str) -> Table:
     several = len(results.files) > 1
     table = Table(box=None, pad_edge=False, header_style="dim")
     extras = ["time"] * results.clocked + ["RMS, peak"] * results.with_levels
-    for heading in ("#", "start", "end", "length", "confidence", *extras):
+    for heading in ("start", "end", "length", "confidence", *extras):
         table.add_column(heading, justify="right", no_wrap=True)
     if several:
         table.add_column("file", overflow="fold")
     if spoken := results.of(query)[0].text is not None:
         table.add_column("text", overflow="fold")
-    for moment in results.of(query):
-        rank, start, end, confidence = _cells(moment)
+    for moment in _most_confident_first(results, query):
+        start, end, confidence = _cells(moment)
         others = _extras(results, moment) + [one_line(moment.file)] * several
         others += [one_line(moment.text or "")] * spoken
         length = f"{moment.end - moment.start:.1f} s"
-        table.add_row(rank, start, end, length, confidence, *map(Text, others))
+        table.add_row(start, end, length, confidence, *map(Text, others))
     return table
 
 
 def _narrow_rows(results: Results, query: str) -> Iterator[Text]:
     """With no lengths, and each file's name above its moments and not beside them."""
-    moments, headings = results.of(query), ("#", "start", "end", "confidence")
+    moments, headings = _most_confident_first(results, query), ("start", "end", "confidence")
     widths = [max(map(len, column)) for column in zip(headings, *map(_cells, moments), strict=True)]
     yield Text("  ".join(map(str.rjust, headings, widths)), style="dim")
     for name, together in groupby(moments, key=lambda moment: moment.file):
@@ -120,7 +120,7 @@ def _narrow_rows(results: Results, query: str) -> Iterator[Text]:
         for moment in together:
             yield Text("  ".join(map(str.rjust, _cells(moment), widths)))
             for extra in filter(None, [*_extras(results, moment), one_line(moment.text or "")]):
-                yield Text(" " * (widths[0] + 2) + extra, style="dim")
+                yield Text(f"  {extra}", style="dim")
 
 
 def _extras(results: Results, moment: Moment) -> list[str]:
@@ -128,8 +128,13 @@ def _extras(results: Results, moment: Moment) -> list[str]:
     return [results.shown_time(moment)] * results.clocked + [level] * results.with_levels
 
 
-def _cells(moment: Moment) -> tuple[str, str, str, str]:
-    return str(moment.rank), clock(moment.start), clock(moment.end), f"{moment.confidence:.0%}"
+def _most_confident_first(results: Results, query: str) -> list[Moment]:
+    """Within a file, `rank` goes by the decoder's score, which the table does not show."""
+    return sorted(results.of(query), key=lambda moment: -moment.confidence)
+
+
+def _cells(moment: Moment) -> tuple[str, str, str]:
+    return clock(moment.start), clock(moment.end), f"{moment.confidence:.0%}"
 
 
 def _sounds(results: Results, file: SearchedFile, levels: str, columns: int) -> Table:

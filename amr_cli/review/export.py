@@ -3,15 +3,14 @@
 import io
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from amr_cli.output.formats import FOR_ONE_FILE, render
+from amr_cli.output.formats import FOR_ONE_FILE, FileFormat, render
 from amr_cli.search.results import Results, one_line
 from amr_cli.support.tables import BYTE_ORDER_MARK
 
-ExportFormat = Literal["jsonl", "csv", "audacity", "raven", "vtt", "srt"]
-SUFFIXES = {"audacity": "txt", "raven": "selections.txt"}
+SUFFIXES = {"audacity": "txt", "raven": "selections.txt", "reaper": "regions.csv"}
 
 
 class Download(NamedTuple):
@@ -19,7 +18,7 @@ class Download(NamedTuple):
     contents: bytes
 
 
-def download(results: Results, form: ExportFormat, several_recordings: bool) -> Download:
+def download(results: Results, form: FileFormat, several_recordings: bool) -> Download:
     """A format that cannot name its recording gets one file for each, in a zip."""
     suffix = SUFFIXES.get(form, form)
     if not (several_recordings and form in FOR_ONE_FILE):
@@ -36,7 +35,7 @@ def download(results: Results, form: ExportFormat, several_recordings: bool) -> 
     return Download("moments.zip", archive.getvalue())
 
 
-def _encoded(results: Results, form: ExportFormat) -> bytes:
+def _encoded(results: Results, form: FileFormat) -> bytes:
     text = BYTE_ORDER_MARK * (form == "csv") + render(results, form)
     return text.encode(errors="backslashreplace")
 

@@ -18,14 +18,16 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 
 from amr_cli.index.recordings import IndexedFile
+from amr_cli.output.formats import FileFormat
 from amr_cli.query.query import MAX_QUERY_CHARACTERS
 from amr_cli.review import media
-from amr_cli.review.export import ExportFormat, download
+from amr_cli.review.export import download
 from amr_cli.review.session import Marked, Order, Session
 from amr_cli.search.moment import Moment
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import digest
 from amr_cli.support.settings import explain
+from amr_cli.support.timecode import FrameRate
 from amr_cli.support.timeline import clock
 
 LOOPBACK = "127.0.0.1"
@@ -62,7 +64,7 @@ class Verdict(Asked, Place):
 
 
 class Export(Asked):
-    format: ExportFormat
+    format: FileFormat
     unmarked: bool = False
 
 
@@ -70,8 +72,8 @@ Fields = TypeVar("Fields", bound=BaseModel)
 
 
 class Api:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, fps: FrameRate | None = None) -> None:
+        self._session, self._fps = session, fps
         settings = session.index.folder.catalogue.settings
         self._heard = settings.channel, settings.track
 
@@ -113,6 +115,7 @@ class Api:
         results = self._session.export(asked.query, asked.unmarked)
         if not results.moments:
             raise AmrError("there is nothing to export yet; mark a hit right")
+        results.fps = self._fps
         name, contents = download(results, asked.format, len(self._session.files) > 1)
         return Response(contents, headers={"Content-Disposition": f'attachment; filename="{name}"'})
 

@@ -17,6 +17,7 @@ from amr_cli.audio.pipes import Source
 from amr_cli.search.moment import Moment
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import BadAudio
+from amr_cli.support.timecode import FrameRate
 from amr_cli.support.timeline import Breaks, Span, Timeline, instant, local_time
 
 log = logging.getLogger(__name__)
@@ -110,6 +111,8 @@ class Results:
     """Files that were left out because an index has not finished them."""
     channel: int | None = None
     track: int | None = None
+    fps: FrameRate | None = None
+    """The frame rate of a timeline, for a recording that has no picture."""
     _without_audio: set[str] = field(default_factory=set)
 
     def of(self, query: str, file: str | None = None) -> list[Moment]:

@@ -1,4 +1,8 @@
-"""The exceptions that callers are meant to catch."""
+"""The exceptions that callers are meant to catch, and helpers for messages."""
+
+import logging
+
+log = logging.getLogger(__name__)
 
 
 class AmrError(Exception):
@@ -17,3 +21,8 @@ def first_line(error: Exception) -> str:
 def counted(count: int, noun: str) -> str:
     """For messages: "1 file", "2 files"."""
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def warn_about(file: object, warning: str) -> None:
+    """The command line gives a warning once for all the files that have it."""
+    log.warning("%s: %s", file, warning, extra={"about_file": str(file)})

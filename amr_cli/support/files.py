@@ -60,7 +60,8 @@ def naming(path: Path, instead_of: Path | None = None) -> Iterator[None]:
     except OSError as error:
         unnamed = error.filename is None and error.errno in WRITE_FAULTS
         if unnamed or (instead_of and instead_of.name in str(error.filename)):
-            error.filename = str(path)
+            # A new one, since FFmpeg's errors cannot be changed.
+            raise OSError(error.errno, error.strerror, str(path)) from error
         raise
 
 

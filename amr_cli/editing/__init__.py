@@ -1,0 +1,1 @@
+"""Writing a recording with some moments removed, silenced or kept."""

@@ -1,0 +1,148 @@
+"""One sound track of the output: its encoder, and its samples with a fade at each join."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import chain, groupby, repeat
+from typing import cast
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+from amr_cli.audio.clock import TOLERANCE
+from amr_cli.audio.media import Media, opened
+from amr_cli.audio.reading import AudioFile
+from amr_cli.editing.containers import PCM, Container, Packets
+from amr_cli.editing.plan import Piece
+from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import AmrError
+
+log = logging.getLogger(__name__)
+
+FADE_SECONDS = 0.01
+LIP_SYNC_SECONDS = 0.01
+"""Beside a picture, sound is held this close to its time stamps."""
+LEAST_BITS_PER_CHANNEL, MOST_BITS_PER_CHANNEL = 96_000, 160_000
+LOSSLESS = "pcm_", "flac", "alac", "wavpack"
+
+
+class SoundTrack:
+    def __init__(
+        self, output: OutputContainer, container: Container, numbers: Mapping[Media, int]
+    ) -> None:
+        """`numbers` is the track to take from each file. The best of them sets the format."""
+        self._numbers = numbers
+        formats = {media: media.tracks[number - 1] for media, number in numbers.items()}
+        widest = max(formats, key=lambda media: formats[media].channels)
+        wanted = max(track.sample_rate for track in formats.values())
+        with opened(widest.path) as file:
+            source = file.streams.audio[numbers[widest] - 1]
+            depths = [_depth(media, number) for media, number in numbers.items()]
+            depth = max(depths, key=lambda name: (int(name[1:]), name[0] == "f"))
+            codec = _codec(container, source, depth, widest)
+            rate = _nearest_rate(codec, wanted)
+            # A WAV need not say which speakers its channels are for, but most encoders ask.
+            named = "channels" not in source.layout.name or codec.startswith(PCM)
+            layout = source.layout.name if named else f"{source.channels}c"
+            self._stream = cast(av.AudioStream, output.add_stream(codec, rate, layout=layout))
+            self._stream.metadata.update(source.metadata)
+            self._stream.disposition = source.disposition
+            if codec == "flac":
+                self._stream.format = "s16" if int(depth[1:]) <= 16 else "s32"
+            elif not codec.startswith(PCM):
+                own = 0 if _is_lossless(source) else source.bit_rate or 0
+                least, most = (
+                    n * source.channels for n in (LEAST_BITS_PER_CHANNEL, MOST_BITS_PER_CHANNEL)
+                )
+                self._stream.bit_rate = min(max(own, least), most, 6 * rate * source.channels)
+        try:
+            self._stream.codec_context.open()
+        except av.FFmpegError as error:
+            raise AmrError(
+                f"{widest.path}: this format cannot hold its {formats[widest].channels} channels; "
+                "write a .wav or a .mov"
+            ) from error
+        if rate != wanted:
+            log.warning("this format cannot hold %d Hz, so the sound is at %d Hz", wanted, rate)
+
+    def packets(self, pieces: Sequence[Piece]) -> Packets:
+        stream, written = self._stream, 0
+        for media, own in groupby(pieces, key=lambda piece: piece.media):
+            tolerance = LIP_SYNC_SECONDS if media.size else TOLERANCE
+            with AudioFile(media.path, None, self._numbers[media], tolerance) as audio:
+                reader = _Samples(audio, stream.rate, stream.layout)
+                for piece in own:
+                    fades = piece is not pieces[0] or piece.start > 0, _ends_in_a_cut(piece, pieces)
+                    for block in reader.piece(piece, *fades):
+                        frame = av.AudioFrame.from_ndarray(
+                            block.reshape(1, -1), "dbl", stream.layout
+                        )
+                        frame.sample_rate, frame.pts = stream.rate, written
+                        frame.time_base = Fraction(1, stream.rate)
+                        written += len(block)
+                        yield written / stream.rate, stream.encode(frame)
+        yield written / stream.rate, stream.encode(None)
+
+
+class _Samples:
+    """A track that is read forwards only. After its end there is silence."""
+
+    def __init__(self, audio: AudioFile, rate: int, layout: av.AudioLayout) -> None:
+        silence: Floats = np.zeros((rate, layout.nb_channels))
+        self._blocks = chain(audio.exact_blocks(rate, layout), repeat(silence))
+        self._rate, self._block, self._position = rate, silence[:0], 0
+
+    def piece(self, piece: Piece, fade_in: bool, fade_out: bool) -> Iterator[Floats]:
+        """Blocks of shape (samples, channels)."""
+        first, end = round(piece.start * self._rate), round(piece.end * self._rate)
+        fade, position = FADE_SECONDS * self._rate, first
+        while position < end:
+            while position >= self._position + len(self._block):
+                self._position += len(self._block)
+                self._block = next(self._blocks)
+            block = self._block[position - self._position : end - self._position]
+            if piece.muted:
+                block = np.zeros_like(block)
+            elif position < first + fade or position + len(block) > end - fade:
+                numbers = np.arange(position, position + len(block))[:, None]
+                rise = np.minimum((numbers - first) / fade, 1) if fade_in else 1
+                fall = np.minimum((end - 1 - numbers) / fade, 1) if fade_out else 1
+                block = block * rise * fall
+            position += len(block)
+            yield block
+
+
+def _ends_in_a_cut(piece: Piece, pieces: Sequence[Piece]) -> bool:
+    return piece is not pieces[-1] or piece.end < piece.media.seconds
+
+
+def _is_lossless(source: av.AudioStream) -> bool:
+    return source.codec_context.name.startswith(LOSSLESS)
+
+
+def _depth(media: Media, track: int) -> str:
+    """The sample format that loses nothing of a track, such as s24. Lossy sound counts as s16."""
+    with opened(media.path) as file:
+        source = file.streams.audio[track - 1]
+        name = source.codec_context.name
+        if name.startswith("pcm_") and name[5:6].isdigit():
+            return name.removeprefix("pcm_").removesuffix("_planar").rstrip("leb")
+        return "s24" if _is_lossless(source) and source.format.bits > 16 else "s16"
+
+
+def _codec(container: Container, source: av.AudioStream, depth: str, media: Media) -> str:
+    if container.sound_codec == "flac" and int(depth[1:]) > 24:
+        raise AmrError(f"{media.path}: has more bits a sample than FLAC can hold; write a .wav")
+    if container.sound_codec != PCM and not (container.takes_pcm and _is_lossless(source)):
+        return container.sound_codec
+    if depth == "u8" and container.muxer == "wav":
+        return "pcm_u8"
+    depth = depth if depth in ("s24", "s32", "f32", "f64") else "s16"
+    return f"pcm_{depth}{'be' if container.muxer == 'aiff' else 'le'}"
+
+
+def _nearest_rate(codec: str, wanted: int) -> int:
+    """The lowest that loses nothing, or else the highest."""
+    rates = av.Codec(codec, "w").audio_rates or [wanted]
+    return min((rate for rate in rates if rate >= wanted), default=max(rates))

@@ -1,0 +1,1 @@
+"""Markers and cuts, in the formats that editors import."""
