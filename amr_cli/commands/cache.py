@@ -23,7 +23,9 @@ OWN_NAME = re.compile(r"[0-9a-f]{32}(\.frames|-[-\w]+)?|\.[0-9a-f]{16}\.partial"
 
 
 def cache(
-    clear: Annotated[bool, Option("--clear", help="Empty it. All can be made again.")] = False,
+    clear: Annotated[
+        bool, Option("--clear", help="Empty the cache. It is rebuilt as needed.")
+    ] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Show or clear the cache. AMR_CACHE_DIR moves it, and AMR_CACHE_GB limits its features."""

@@ -20,7 +20,7 @@ def describe(
     index: options.IndexFolder = None,
     min_confidence: Annotated[
         float | None,
-        Option(min=0.01, max=1, help="By default the model's own, which is above a search's."),
+        Option(min=0.01, max=1, help="Leave out moments below this. The default is strict."),
     ] = None,
     start: options.Start = None,
     end: options.End = None,

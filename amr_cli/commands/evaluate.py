@@ -29,7 +29,7 @@ def evaluate(
     ] = None,
     audio_dir: options.AudioDir = None,
     dataset: DatasetChoice = None,
-    split: Annotated[Split, Option(help="Of --dataset.")] = "test",
+    split: Annotated[Split, Option(help="Which part of --dataset to score.")] = "test",
     data_dir: DataDir = DATA_DIR,
     models: Annotated[
         list[str] | None,
@@ -47,11 +47,16 @@ def evaluate(
         ),
     ] = None,
     nms_threshold: Annotated[
-        float | None, Option(min=0, max=1, help="Instead of the model's.")
+        float | None,
+        Option(min=0, max=1, help="The IoU above which the weaker of two spans is dropped."),
     ] = None,
-    pool: Annotated[int | None, Option(min=0, help="K_pool, instead of the model's.")] = None,
-    save_predictions: Annotated[Path | None, Option(help="Write the first decoder's.")] = None,
-    save_format: Annotated[PredictionFormat, Option(help="Of --save-predictions.")] = "scorer",
+    pool: Annotated[int | None, Option(min=0, help="K_pool: how many spans NMS considers.")] = None,
+    save_predictions: Annotated[
+        Path | None, Option(help="Write the predictions to this file.")
+    ] = None,
+    save_format: Annotated[
+        PredictionFormat, Option(help="dcase is for a challenge submission.")
+    ] = "scorer",
     plot: Annotated[Path | None, Option(help="Plot scores by the number of moments.")] = None,
     as_json: options.AsJson = False,
     overwrite: options.Overwrite = False,

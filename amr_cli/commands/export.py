@@ -16,7 +16,9 @@ log = logging.getLogger(__name__)
 
 def export(
     out: Annotated[Path, Option(help="A new folder.")],
-    precision: Annotated[Precision, Option(help="Of the encoders.")] = "int8",
+    precision: Annotated[
+        Precision, Option(help="The precision of the encoders' weights.")
+    ] = "int8",
     model_name: options.ModelName = DEFAULT_MODEL,
 ) -> None:
     """Write a model as ONNX, to search without torch or a network."""

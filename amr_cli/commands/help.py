@@ -1,5 +1,6 @@
 """`--help` in groups, with the everyday options first."""
 
+import re
 from typing import Any
 
 from typer.core import TyperCommand
@@ -8,12 +9,17 @@ GROUPS = {
     "Which part to hear": "--start --end --channel --track",
     "Times of day and totals": "--clock --between --since --until --count-by --level --timezone "
     "--clock-format",
-    "Pictures, pages and clips": "--plot --html --clips --fps",
+    "Plots, pages and timelines": "--plot --html --fps",
     "Spoken words": "--speech-model --language",
     "Models, decoders and engines": "--model --tagger --encoder --decoder --device --engine "
     "--no-cache",
 }
 """They come after a command's other options, in this order."""
+PLAIN_TYPES = {
+    r"<(list\[)?str\]?>": "TEXT",
+    r"<(list\[)?[pP]ath\]?>": "PATH",
+    r"<(int|float)( range)?>": "NUMBER",
+}
 
 
 class GroupedHelp(TyperCommand):
@@ -25,7 +31,10 @@ class GroupedHelp(TyperCommand):
             if record := parameter.get_help_record(ctx):
                 is_option = parameter.param_type_name == "option"
                 heading = headings.get(parameter.opts[0], "Options") if is_option else "Arguments"
-                sections[heading].append(record)
+                usage, text = record
+                for python_type, word in PLAIN_TYPES.items():
+                    usage = re.sub(python_type, word * is_option, usage)
+                sections[heading].append((usage.rstrip(), text))
         for heading, records in sections.items():
             if records:
                 with formatter.section(heading):

@@ -50,18 +50,21 @@ def listen(
     like: options.Like = None,
     unlike: options.Unlike = None,
     min_confidence: Annotated[
-        float | None, Option(min=0.01, max=1, help="By default the model's own.")
+        float | None, Option(min=0.01, max=1, help="Leave out moments below this.")
     ] = None,
-    early: Annotated[bool, Option("--early", help="Also tell of a sound once it begins.")] = False,
+    early: Annotated[
+        bool, Option("--early", help="Also print a line when a sound begins.")
+    ] = False,
     show_clock: Annotated[bool, Option("--clock", help="Add wall-clock times.")] = False,
     clock_format: options.ClockFormat = None,
     timezone: options.Timezone = None,
-    as_json: Annotated[bool, Option("--json", help="JSON Lines on a terminal too.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON Lines even on a terminal.")] = False,
     clips: options.Clips = None,
     pad: options.Pad = 0.0,
     overwrite: options.Overwrite = False,
     idle: Annotated[
-        float, Option(min=0, help="A file or folder has ended after so many seconds with no audio.")
+        float,
+        Option(min=0, help="Stop when a file or folder has had no audio for this many seconds."),
     ] = 60,
     channel: options.Channel = None,
     track: options.Track = None,

@@ -30,24 +30,33 @@ ModelUnlessIndexed = Annotated[
         help="A name from `amr models`, or a folder. By default `default`, or an index's own.",
     ),
 ]
-Queries = Annotated[list[str] | None, Option("--query", "-q", help="Instead of QUERY. May repeat.")]
+Queries = Annotated[
+    list[str] | None,
+    Option("--query", "-q", help="A query, in place of QUERY. Repeat it for several."),
+]
 Said = Annotated[
     list[str] | None, Option(metavar="WORDS", help="Find where these words are spoken. May repeat.")
 ]
 SpeechModel = Annotated[
     str | None,
-    Option(metavar="WHISPER", help="A hub name or a folder. By default openai/whisper-base."),
+    Option(
+        metavar="WHISPER", help="A Whisper, by hub name or folder. By default openai/whisper-base."
+    ),
 ]
 Language = Annotated[
     str | None, Option(metavar="CODE", help="The spoken language, as in de. By default detected.")
 ]
 Like = Annotated[
     list[str] | None,
-    Option(metavar="EXAMPLE", help="FILE, FILE#t=START,END or a CSV of marks. May repeat."),
+    Option(
+        metavar="EXAMPLE", help="Find sounds like this: FILE, FILE#t=START,END or a CSV of marks."
+    ),
 ]
-Unlike = Annotated[list[str] | None, Option(metavar="EXAMPLE", help="What it is not. May repeat.")]
+Unlike = Annotated[
+    list[str] | None, Option(metavar="EXAMPLE", help="An example of what should not be found.")
+]
 IndexFolder = Annotated[
-    Path | None, Option("--index", help="Instead of AUDIO: a folder from `amr index --out`.")
+    Path | None, Option("--index", help="Search this index, in place of AUDIO.")
 ]
 Clock = Annotated[
     bool, Option("--clock", help="Add wall-clock times, from files' names or metadata.")
@@ -64,14 +73,18 @@ Between = Annotated[
     str | None, Option(metavar="HH:MM-HH:MM", help="Only these times of day, as in 22:00-07:00.")
 ]
 Since = Annotated[str | None, Option(metavar="DATE", help="Only from this date, or date and time.")]
-Until = Annotated[str | None, Option(metavar="DATE", help="Only up to this; a date is included.")]
-Level = Annotated[bool, Option("--level", help="Add each moment's RMS and peak in dBFS.")]
-CountBy = Annotated[Period | None, Option(help="Give totals of every moment, not the moments.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1 and so on.")]
-EngineChoice = Annotated[
-    Engine, Option(help="auto is int8 ONNX on a CPU; torch is float on any device.")
+Until = Annotated[
+    str | None, Option(metavar="DATE", help="Only up to this time, or through this date.")
 ]
-NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor keep encoded audio.")]
+Level = Annotated[bool, Option("--level", help="Add each moment's RMS and peak in dBFS.")]
+CountBy = Annotated[Period | None, Option(help="Give totals instead of listing the moments.")]
+Device = Annotated[str, Option(help="Where to run: auto, cpu, cuda, cuda:1 and so on.")]
+EngineChoice = Annotated[
+    Engine, Option(help="auto uses fast int8 ONNX graphs on a CPU; torch uses full precision.")
+]
+NoCache = Annotated[
+    bool, Option("--no-cache", help="Do not use the cache of encoded audio and words.")
+]
 Channel = Annotated[
     int | None, Option(min=1, help="Hear one channel, counted from 1, instead of their mean.")
 ]
@@ -97,11 +110,12 @@ Encoder = Annotated[
 Start = Annotated[str | None, Option(help="Search from here: seconds or h:mm:ss.")]
 End = Annotated[str | None, Option(help="Search up to here.")]
 OutputFormat = Annotated[
-    Format | None, Option("--format", help="By default a table on a terminal, else jsonl.")
+    Format | None, Option("--format", help="By default a table on a terminal, and jsonl in a pipe.")
 ]
 AsJsonLines = Annotated[bool, Option("--json", help="The same as --format jsonl.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", help="Write here; the extension suggests a format.")
+    Path | None,
+    Option("--output", "-o", help="Write to this file, in the format of its extension."),
 ]
 Fps = Annotated[
     str | None,
@@ -115,7 +129,7 @@ MinConfidence = Annotated[
     Option(min=0, max=1, help="Leave out moments below this. By default the model's own limit."),
 ]
 Clips = Annotated[Path | None, Option(help="Write each moment as a WAV in this folder.")]
-Pad = Annotated[float, Option(min=0, max=3600, help="Seconds around each clip.")]
+Pad = Annotated[float, Option(min=0, max=3600, help="Seconds to add before and after each clip.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files that exist.")]
 AudioDir = Annotated[Path | None, Option(help="The recordings that the annotations name.")]

@@ -28,13 +28,17 @@ def review(
         list[str] | None,
         Argument(metavar="AUDIO... [QUERY]", help="Files or folders; a query to begin with."),
     ] = None,
-    query: Annotated[str | None, Option("--query", "-q", help="Instead of QUERY.")] = None,
+    query: Annotated[
+        str | None, Option("--query", "-q", help="The query, in place of QUERY.")
+    ] = None,
     said: Annotated[str | None, Option(metavar="WORDS", help="Begin with spoken words.")] = None,
     folder: options.IndexFolder = None,
     like: options.Like = None,
     unlike: options.Unlike = None,
     marks: Annotated[Path, Option(help="The CSV that keeps the marks.")] = Path("marks.csv"),
-    port: Annotated[int, Option(min=0, max=65535, help="By default, any that is free.")] = 0,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The port to serve on. By default any free one.")
+    ] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     fps: options.Fps = None,
     clock_format: options.ClockFormat = None,
@@ -52,7 +56,7 @@ def review(
     engine: options.EngineChoice = "auto",
     no_cache: options.NoCache = False,
 ) -> None:
-    """Mark hits right or wrong on a local page, and have the rest ranked again."""
+    """Mark hits right or wrong on a local page, which ranks the rest again."""
     from amr_cli.index.index import IndexCollection
     from amr_cli.index.temporary import index_of
     from amr_cli.review.launch import open_browser

@@ -36,10 +36,12 @@ def search(
             "-k",
             min=1,
             max=1000,
-            help="Moments a query: 10, but all in a file of labels, subtitles or rows.",
+            help="Moments for each query. By default 10, or all with -o unless it is JSON.",
         ),
     ] = None,
-    every: Annotated[bool, Option("--all", help="Every moment that is confident enough.")] = False,
+    every: Annotated[
+        bool, Option("--all", help="Give every moment that is confident enough.")
+    ] = False,
     min_confidence: options.MinConfidence = None,
     start: options.Start = None,
     end: options.End = None,
@@ -69,7 +71,9 @@ def search(
     encoder: options.Encoder = None,
     speech_model: options.SpeechModel = None,
     language: options.Language = None,
-    decoder: Annotated[Decoder | None, Option(help="By default the model's own.")] = None,
+    decoder: Annotated[
+        Decoder | None, Option(help="The rule that ranks spans. By default the model's.")
+    ] = None,
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
     no_cache: options.NoCache = False,

@@ -22,7 +22,7 @@ def synth(
     recipe: Annotated[
         str | None, Option(help="Take the vocabulary and the mixtures table from this recipe.")
     ] = None,
-    hours: Annotated[float | None, Option(help="Of training audio.")] = None,
+    hours: Annotated[float | None, Option(help="How many hours of training audio to mix.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same recordings.")] = None,
     overrides: options.Overrides = None,
     sample: Annotated[

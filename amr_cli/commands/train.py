@@ -26,7 +26,10 @@ WAYS_TO_START = (
 def train(
     recipe_name: Annotated[
         str | None,
-        Argument(metavar="[RECIPE]", help="A TOML file or a bundled recipe; by default a fit one."),
+        Argument(
+            metavar="[RECIPE]",
+            help="A TOML file or a bundled recipe. By default, one that suits the data.",
+        ),
     ] = None,
     annotations: Annotated[Path | None, Option(help="Queries and spans, as JSON Lines.")] = None,
     validation: Annotated[
@@ -62,7 +65,7 @@ def train(
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
 ) -> None:
-    """Train a model, or teach one new sounds. The best on validation is kept."""
+    """Train a model, or teach one new sounds. The weights that validate best are kept."""
     if sum(map(bool, (clips, labels, annotations or dataset))) != 1:
         raise AmrError(WAYS_TO_START)
     from amr_cli.training.devices import make_accelerator

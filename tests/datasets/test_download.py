@@ -1,76 +1,27 @@
 """Against a server of our own on loopback."""
 
 import hashlib
-import io
 import json
 import shutil
-import tarfile
-import threading
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
+from stand_in_hub import archive, serving
 
 BULK = np.random.default_rng(0).bytes(300_000)
 
 
-def archive(members):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
-        for name, content in members.items():
-            entry = tarfile.TarInfo(name)
-            if isinstance(content, str):
-                entry.type, entry.linkname, content = tarfile.SYMTYPE, content, b""
-            entry.size = len(content)
-            tar.addfile(entry, io.BytesIO(content))
-    return packed.getvalue()
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        server = self.server
-        name = next((name for name in server.files if self.path.endswith(name)), None)
-        if name is None:
-            return self.send_error(404)
-        if name in server.sha256 and not self.path.startswith("/storage"):  # As the hub does.
-            self.send_response(302)
-            self.send_header("Location", f"/storage/{name}")
-            self.send_header("X-Linked-ETag", f'"{server.sha256[name]}"')
-            return self.end_headers()
-        body, wanted = server.files[name], self.headers["Range"]
-        start = int(wanted[6:-1]) if wanted else 0
-        server.requests.append((name, start))
-        self.send_response(206 if start else 200)
-        self.send_header("ETag", f'"{hash(body)}"')
-        self.send_header("Content-Length", len(body) - start)
-        self.end_headers()
-        with suppress(ConnectionError):  # A client that wants only the headers hangs up.
-            self.wfile.write(body[start : server.cut.get(name)])
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def server(amr, tmp_path, monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), Handler) as serving:
-        serving.requests, serving.cut, serving.sha256 = [], {}, {}
-        serving.files = {
+    with serving() as hub:
+        hub.files = {
             "release.jsonl": b"{}",
             "clap.tar.gz": archive({"top/clap/--a.b.npz": BULK}),
             "clap_text.tar.gz": archive({"qid1.npz": b"text"}),
         }
-        options = (
-            "--data-dir",
-            tmp_path / "data",
-            "--mirror",
-            f"http://127.0.0.1:{serving.server_port}",
-        )
-        serving.download = lambda name: amr("download", name, *options)
-        threading.Thread(target=serving.serve_forever, args=[0.01]).start()
-        yield serving
-        serving.shutdown()
+        options = "--data-dir", tmp_path / "data", "--mirror", f"http://127.0.0.1:{hub.server_port}"
+        hub.download = lambda name: amr("download", name, *options)
+        yield hub
 
 
 @pytest.mark.parametrize("changed", [False, True])

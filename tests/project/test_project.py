@@ -20,11 +20,18 @@ def test_the_reference_is_current():
 
 
 def test_links_lead_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("models/*/*.md")]
-    links = [
-        (page, to) for page in pages for to in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
-    ]
-    assert links and not [(page.name, to) for page, to in links if not (page.parent / to).exists()]
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*/*.md")]:
+        for name, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+            target = page.parent / (name or page.name)
+            assert target.exists() and (not anchor or anchor in anchors(target)), (
+                page,
+                name,
+                anchor,
+            )
 
 
 def test_the_pipeline_examples_run(model, dog, ffmpeg, tmp_path):
@@ -56,4 +63,7 @@ def test_the_wheel_searches_outside_the_checkout(model, dog, tmp_path):
     script += "print(m.folder, m.search(sys.argv[1], 'dog')[0].rank)"
     printed = subprocess.check_output([sys.executable, "-c", script, dog], cwd=tmp_path, text=True)
     assert printed.split() == [str(tmp_path / "amr_cli" / "bundled" / "default"), "1"]
+    cut = [sys.executable, "-m", "amr_cli", "cut", dog, "dog barking", "-o", "clean.wav"]
+    subprocess.run(cut, cwd=tmp_path, check=True)
+    assert 0 < (tmp_path / "clean.wav").stat().st_size < dog.stat().st_size
     assert sum(path.stat().st_size for path in model.folder.iterdir()) < 20e6
