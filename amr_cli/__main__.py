@@ -14,8 +14,10 @@ def main() -> None:
     # pydantic would read the metadata of every installed package, to look for plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
+        from amr_cli.support.signals import never_lose_ctrl_c
         from amr_cli.support.streams import take_over_streams
 
+        never_lose_ctrl_c()
         take_over_streams()
 
         # Imports make objects that live to the end, and scanning those slows a short search.

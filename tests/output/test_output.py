@@ -109,7 +109,7 @@ def test_table(nasty):
     title, timeline, _, first, _ = render(nasty, "table").splitlines()
     assert title == one_line(NASTY)
     assert timeline.startswith("0:00 ·") and timeline.endswith("█ 0:20")
-    assert first.split() == ["1", "0:12.4", "0:15.0", "2.6", "s", "90%"]
+    assert first.split() == ["0:12.4", "0:15.0", "2.6", "s", "90%"]
 
 
 @pytest.fixture
@@ -148,7 +148,7 @@ def test_the_table_at_40_columns(two_sites, by_sound):
         assert ["0:07", "90%"] in [row[-2:] for row in rows]
     else:
         assert rows[2][0] == "0:00" and rows[2][-1] == "11:06:40"
-        assert rows[rows.index(["1", "10:20:30.4", "10:20:35.0", "90%"]) - 1] == ["north/may/a.wav"]
+        assert rows[rows.index(["10:20:30.4", "10:20:35.0", "90%"]) - 1] == ["north/may/a.wav"]
 
 
 def test_clips_keep_rate_and_channels_and_stay_in_their_folder(tmp_path):
@@ -224,9 +224,9 @@ def test_a_clip_never_replaces_a_searched_recording(tmp_path):
 
 def test_an_unknown_extension_needs_a_format(amr, model, dog, tmp_path):
     search = "search", dog, "dog barking", "-o"
-    assert amr(*search, tmp_path / "cuts.edl").is_one_error("--format")
-    assert not (tmp_path / "cuts.edl").exists()
-    assert amr(*search, tmp_path / "a.edl", "--json").err == ""
+    assert amr(*search, tmp_path / "cuts.aaf").is_one_error("--format")
+    assert not (tmp_path / "cuts.aaf").exists()
+    assert amr(*search, tmp_path / "a.aaf", "--json").err == ""
     assert amr(*search, tmp_path / "a.jsonl").err == ""
 
 

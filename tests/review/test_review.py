@@ -297,6 +297,14 @@ def test_a_folder_is_exported_as_a_zip(model, dog, tmp_path):
         assert all(files.read(name).count(b"-->") == 1 for name in files.namelist())
 
 
+def test_markers_are_exported_as_a_search_writes_them(amr, model, dog, tmp_path):
+    with reviewing(dog, "--marks", tmp_path / "m.csv") as address:
+        for form in ("edl", "xml", "fcpxml", "otio", "reaper"):
+            exported = api(address, "export", query=BARK, format=form, unmarked=True).decode()
+            assert BARK in exported
+            assert exported == amr("search", dog, BARK, "--all", "--format", form).out
+
+
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
 def test_no_token_on_a_command_line_and_nothing_left_behind(model, dog, tmp_path, ending):
     (temporary := tmp_path / "tmp").mkdir()
