@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,10 @@ LOOP_COMPRESSION = 2.4
 TOKENS_PER_SECOND, SPARE_TOKENS, MOST_TOKENS = 12, 16, 448
 SHORTEST_WORD_SECONDS = 0.02
 BREATH_SECONDS = 0.5
+"""A shorter utterance with no words is more likely a breath or a laugh."""
+LEAST_BYTES_PER_SECOND = 10
+"""Of UTF-8, in which ordinary speech makes about 15 or more in any script."""
+SENTENCE_ENDS = tuple(".!?\u3002\uff01\uff1f")
 OPENING_MARKS, CLOSING_MARKS = (
     "\"'\u201c\u00bf([{-",
     "\"'.,!?:\u3002\uff0c\uff01\uff1f\u201d)]}\u3001",
@@ -50,21 +55,21 @@ class Recogniser:
     def transcribe(self, utterances: Sequence[Utterance]) -> Transcript:
         """Up to 30 s of them. They are heard end to end, since Whisper costs the same for less."""
         found = self._words(utterances)
-        if found is None and len(utterances) > 1:
+        if len(utterances) == 1 or (found and not any(own.words for own in found)):
+            return Transcript.joined(found)
+        again = _unreliable(utterances, found) if found else [True]
+        if all(again):
             half = len(utterances) // 2
             return Transcript.joined(map(self.transcribe, (utterances[:half], utterances[half:])))
-        found = found or [Transcript()] * len(utterances)
-        # Whisper skips what repeats and sometimes stops early, so those parts get another try.
-        skipped = [u for u, own in zip(utterances, found, strict=True) if _lacks_words(u, own)]
-        if not 0 < len(skipped) < len(utterances):
+        if not any(again):
             return Transcript.joined(found)
-        kept = [own for u, own in zip(utterances, found, strict=True) if not _lacks_words(u, own)]
-        both = Transcript.joined([*kept, self.transcribe(skipped)])
+        kept = (own for own, retried in zip(found, again, strict=True) if not retried)
+        both = Transcript.joined([*kept, self.transcribe(list(compress(utterances, again)))])
         order = np.argsort(both.values[:, 0], kind="stable")
         return Transcript(tuple(both.words[row] for row in order), both.values[order])
 
-    def _words(self, utterances: Sequence[Utterance]) -> list[Transcript] | None:
-        """Those of each utterance. None if the decoder went round in a loop."""
+    def _words(self, utterances: Sequence[Utterance]) -> list[Transcript]:
+        """Those of each utterance, or an empty list if the decoder went round in a loop."""
         whisper, samples = self._whisper, np.concatenate([u.samples for u in utterances])
         features = whisper.feature_extractor(samples)[:, :-1]
         encoded = whisper.encode(pad_or_trim(features))
@@ -73,7 +78,7 @@ class Recogniser:
         budget = SPARE_TOKENS + round(TOKENS_PER_SECOND * len(samples) / SPEECH_RATE)
         (result,) = whisper.model.generate(
             encoded,
-            [[*tokenizer.sot_sequence, tokenizer.no_timestamps]],
+            [tokenizer.sot_sequence],  # It skips less when it has to write times too.
             beam_size=1,
             max_length=min(2 * budget, MOST_TOKENS),  # It generates at most half of this.
             return_scores=True,
@@ -82,11 +87,11 @@ class Recogniser:
         )
         tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
         text = tokenizer.decode(tokens).encode()
-        ran_on = len(tokens) >= min(budget, MOST_TOKENS // 2) - 1
+        ran_on = len(result.sequences_ids[0]) >= min(budget, MOST_TOKENS // 2) - 1
         if ran_on and (
             len(utterances) > 1 or len(text) > LOOP_COMPRESSION * len(zlib.compress(text))
         ):
-            return None
+            return []
         unsure = result.scores[0] < LEAST_LOG_PROBABILITY
         if not tokens or (unsure and result.no_speech_prob > NO_SPEECH_CHANCE):
             return [Transcript()] * len(utterances)
@@ -102,10 +107,22 @@ class Recogniser:
         return max(chances, key=chances.__getitem__).strip("<|>")
 
 
-def _lacks_words(utterance: Utterance, words: Transcript) -> bool:
-    """A short one is more likely a breath or a laugh."""
-    start, end = utterance.speech
-    return not words.words and end - start > BREATH_SECONDS
+def _unreliable(utterances: Sequence[Utterance], found: Sequence[Transcript]) -> list[bool]:
+    """Which utterances need another try.
+
+    Whisper skips what repeats, and sometimes stops early. That leaves an utterance with no words,
+    or spreads one sentence thinly over several.
+    """
+    sentences: list[list[bool]] = []
+    runs_on = False
+    for utterance, own in zip(utterances, found, strict=True):
+        seconds, text = utterance.speech[1] - utterance.speech[0], "".join(own.words)
+        thin = seconds > BREATH_SECONDS and len(text.encode()) < LEAST_BYTES_PER_SECOND * seconds
+        if not runs_on:
+            sentences.append([])
+        sentences[-1].append(thin)
+        runs_on = not text.endswith(SENTENCE_ENDS) if text else runs_on
+    return [any(thin) for thin in sentences for _ in thin]
 
 
 def _placed(words: Sequence[dict[str, Any]], utterances: Sequence[Utterance]) -> list[Transcript]:

@@ -13,7 +13,7 @@ HOP = 512
 """The samples in each of the detector's frames."""
 LEVELLED_SAMPLES = 320 * HOP
 PEAK, MOST_GAIN = 0.5, 1000
-ONSET, OFFSET = 0.35, 0.15
+ONSET, OFFSET = 0.25, 0.07
 """Speech is a stretch in which the detector's chance stays above the one and reaches the other."""
 PAUSE_SECONDS, SHORTEST_SECONDS = 0.3, 0.15
 LEAD_SECONDS = 0.05
