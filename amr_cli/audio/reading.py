@@ -71,13 +71,21 @@ class AudioFile:
         return (window[rate] for window in self.windows([rate], 1, channel, start))
 
     def windows(
-        self, rates: Collection[int], seconds: int, channel: int | None, start: float = 0.0
+        self,
+        rates: Collection[int],
+        seconds: int,
+        channel: int | None,
+        start: float = 0.0,
+        context: float = 0.0,
     ) -> Iterator[dict[int, Floats]]:
-        """As `mono`, but each stretch of `seconds` at several sample rates, from one decode."""
+        """As `mono`, but each stretch of `seconds` at several sample rates, from one decode.
+
+        `context` seconds of what is read do not count towards the limit on length.
+        """
         landed, frames = self._frames_from(start)
 
         def at(rate: int, own_frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:
-            blocks = self._blocks(own_frames, rate, None, start - landed)
+            blocks = self._blocks(own_frames, rate, None, start - landed, context)
             mixed = (self.mixed(block, channel, start + n) for n, block in enumerate(blocks))
             return rechunk(mixed, seconds * rate)
 
@@ -119,7 +127,12 @@ class AudioFile:
         return round(sum(map(seconds_of, self._frames)), 7)
 
     def _blocks(
-        self, frames: Iterator[av.AudioFrame], rate: int, layout: av.AudioLayout | None, skip: float
+        self,
+        frames: Iterator[av.AudioFrame],
+        rate: int,
+        layout: av.AudioLayout | None,
+        skip: float,
+        context: float = 0.0,
     ) -> Iterator[Floats]:
         """A second at a time, after the first `skip` seconds."""
         unwanted = round(skip * rate)
@@ -127,7 +140,7 @@ class AudioFile:
             if unwanted < len(block):
                 yield self._finite(block[max(unwanted, 0) :])
             unwanted -= len(block)
-            require_within_limit(self.name, -unwanted / rate)
+            require_within_limit(self.name, -unwanted / rate - context)
 
     def _open(self) -> Decoder:
         if isinstance(self._source, Path):

@@ -70,7 +70,7 @@ class Extractor:
         makers: list[Maker] = [*self.encoders, *filter(None, [self.transcriber])]
         found = {maker.stream: self._cached(maker, state, wider) for maker in makers}
         if missing := [maker for maker in makers if not found[maker.stream]]:
-            encoded = self._encode(missing, path, name, wider, show_progress)
+            encoded = self._encode(missing, path, name, selection, show_progress)
             found |= encoded
             if state and has_changed(Path(name), state):
                 log.warning("%s: %s", name, CHANGED)
@@ -113,7 +113,12 @@ class Extractor:
         return None
 
     def _encode(
-        self, makers: Sequence[Maker], path: Source, name: str, part: Selection, show_progress: bool
+        self,
+        makers: Sequence[Maker],
+        path: Source,
+        name: str,
+        asked: Selection,
+        show_progress: bool,
     ) -> dict[str, Recording]:
         """A recording of one stream for each maker, by the stream's name; none if it is empty."""
         # Imported here because a search of cached streams has no use for a decoder.
@@ -124,13 +129,16 @@ class Extractor:
         encoders = [encoder for encoder in self.encoders if encoder in makers]
         encoders = encoders or [LevelMeter(self.encoders[0].framing)]  # To measure the length.
         rates = sample_rates(encoders, bool(transcriber))
+        part = asked.widened()
+        context = asked.start - part.start + (part.end or 0) - (asked.end or 0)
         count = round((part.end - part.start) / WINDOW_SECONDS) if part.end else None
         with AudioFile(path, name, part.track) as audio:
-            expected = expected_seconds(path, part.start, part.end)
+            expected = expected_seconds(path, asked.start, asked.end)
             require_within_limit(audio.name, expected or 0)
-            windows = islice(audio.windows(rates, WINDOW_SECONDS, part.channel, part.start), count)
+            windows = audio.windows(rates, WINDOW_SECONDS, part.channel, part.start, context)
+            windows = islice(windows, count)
             title = f"{'transcribing' if transcriber else 'encoding'} {Path(name).name}"
-            with progress(title, expected, show_progress) as advance:
+            with progress(title, expected and expected + context, show_progress) as advance:
                 if transcriber:  # It is the slower of the two, so the bar follows it.
                     with transcriber.begin(part.start, advance) as words:
                         whole = encode_windows(
