@@ -167,8 +167,9 @@ def load_recipe(
 ) -> Recipe:
     """A bundled recipe or a file, with overrides such as `loss.risk=0` laid over it.
 
-    What it leaves unsaid about the model comes from `init`, or else from the defaults. A
-    bundled recipe may have changed since a run began, so it yields to what that was `begun_with`.
+    What it leaves unsaid about the model comes from `init`, or else from the defaults. The
+    defaults and bundled recipes may have changed since a run began, so they yield to what it was
+    `begun_with`.
     """
     parts = {"encoders", "network", "decoding"}
     table = init.model_dump(include=parts, exclude_none=True) if init else {}
@@ -179,10 +180,10 @@ def load_recipe(
     has_clauses = (init and init.network.clauses) or (
         begun_with and begun_with["network"]["clauses"]
     )
-    if name:
-        table = _merged(table, _read(name, Path(), seen=()))
-    if begun_with and name in bundled_recipes():
+    if begun_with:
         table = _merged(table, begun_with)
+    if name:
+        table = _merged(table, _read(name, Path(), seen=(), skip_bundled=bool(begun_with)))
     for override in overrides:
         table = _merged(table, _parse_override(override))
     try:
@@ -203,7 +204,9 @@ def _read_toml(path: Path) -> Table:
         raise AmrError(f"{path}: {error}; {hint}") from error
 
 
-def _read(name: str, folder: Path, seen: tuple[Path, ...]) -> Table:
+def _read(name: str, folder: Path, seen: tuple[Path, ...], skip_bundled: bool) -> Table:
+    if skip_bundled and name in bundled_recipes():
+        return {}
     path = bundled_recipes().get(name, folder / name)
     if not path.is_file():
         known = ", ".join(sorted(bundled_recipes()))
@@ -220,7 +223,7 @@ def _read(name: str, folder: Path, seen: tuple[Path, ...]) -> Table:
             (path.parent / str(file)).resolve() for file in teacher["vocabulary"]
         ]
     if base := table.pop("extends", None):
-        return _merged(_read(str(base), path.parent, (*seen, path.resolve())), table)
+        return _merged(_read(str(base), path.parent, (*seen, path.resolve()), skip_bundled), table)
     return table
 
 

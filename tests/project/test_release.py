@@ -114,18 +114,37 @@ def test_an_exported_folder_searches(release, dog, tmp_path):
     assert_same_moment(first_line(release.amr(*search)), now)
 
 
-def test_an_interrupted_run_resumes(release, tmp_path):
-    (tmp_path / "tiny.toml").write_text(TINY_RECIPE)
-    run, finished = tmp_path / "run", tmp_path / "finished"
-    training = "train", tmp_path / "tiny.toml", "--clips", release.folder / "clips", "--out"
+def interrupt_and_resume(release, folder, *data):
+    """The run as today's code finishes it, and a copy of it from the interruption."""
+    (folder / "tiny.toml").write_text(TINY_RECIPE)
+    training, run = ("train", folder / "tiny.toml", *data, "--out"), folder / "run"
     with subprocess.Popen(command(*training, run), **release.where) as doomed:
         while not (run / "checkpoint.safetensors").exists() and doomed.poll() is None:
             time.sleep(0.005)
         doomed.kill()
-    release.amr(*training, shutil.copytree(run, finished), "--resume")
-
+    copy = shutil.copytree(run, folder / "copy")
     resumed = release.today(*training, run, "--resume")
     assert resumed.status == 0 and "resuming training at step 20 of 40" in resumed.err
+    return run, copy
+
+
+def test_an_interrupted_run_on_clips_resumes(release, tmp_path):
+    run, _ = interrupt_and_resume(release, tmp_path, "--clips", release.folder / "clips")
+    samples = noise(20)
+    samples[9 * 16_000 :][: len(warble(9))] += warble(9)
+    search = "search", write_wav(tmp_path / "a.wav", samples), "zorblax call", "--model", run
+    assert release.today(*search).lines[0]["start"] == pytest.approx(9, abs=0.5)
+
+
+def test_a_resumed_run_learns_as_the_release_would_have(release, tmp_path):
+    """On the release's own mixtures, since today's mixer makes others."""
+    mixed, recipe = tmp_path / "mixed", tmp_path / "tiny.toml"
+    recipe.write_text(TINY_RECIPE)
+    release.amr("synth", "clips", "--recipe", recipe, "--out", mixed)
+    data = "--annotations", mixed / "train.jsonl", "--validation", mixed / "validation.jsonl"
+    data += "--audio-dir", mixed / "audio"
+    run, finished = interrupt_and_resume(release, tmp_path, *data)
+    release.amr("train", recipe, *data, "--out", finished, "--resume")
 
     def last_losses(folder):
         records = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())

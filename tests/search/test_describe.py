@@ -45,7 +45,7 @@ def test_the_bark_and_little_else(amr, model, dog):
     names = {line["query"] for line in lines}
     (bark,) = (line for line in lines if line["query"] == "dog barking")
     assert is_the_bark(bark) and len(names) <= 5 and not names & {"dog", "animal", "howling"}
-    assert [line | {"time": None} for line in lines] == list(map(vars, model.describe(dog)))
+    assert [Moment(**line) for line in lines] == model.describe(dog)
 
 
 def test_a_table_has_a_line_for_each_sound_of_each_file(amr, model, dog, tmp_path):

@@ -117,6 +117,15 @@ def test_a_run_is_never_overwritten_or_resumed_as_another(amr, data, trained):
     assert amr(*training(data, trained, "seed=1"), "--resume").is_one_error("different recipe")
 
 
+def test_a_resumed_run_keeps_what_its_own_recipe_leaves_unsaid(tmp_path):
+    (path := tmp_path / "own.toml").write_text('extends = "small"\nseed = 5')
+    earlier_defaults = "schedule.steps=7", "mixtures.overlaid=0"
+    begun = load_recipe(str(path), earlier_defaults).as_table()
+    assert load_recipe(str(path), begun_with=begun).as_table() == begun
+    path.write_text('extends = "small"\nseed = 6')
+    assert load_recipe(str(path), begun_with=begun).seed == 6
+
+
 def test_two_processes(amr, data, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
