@@ -72,9 +72,10 @@ def quantise(graph: Path) -> None:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Silences the exporter's and the quantiser's logs and warnings."""
-    logging.disable(logging.WARNING)
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.WARNING))
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(before)
