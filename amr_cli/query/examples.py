@@ -20,6 +20,8 @@ BLANK_LOG_ODDS = -8.0
 EVERYDAY_SHARE, EVERYDAY_LIFT = 0.99, 7.0
 """A fit may raise the log-odds of this share of everyday audio by at most this many nats."""
 SHRINKAGE = 20.0
+ANCHORS, ANCHOR_WEIGHT = 15, 4.0
+"""A text's best matches in everyday audio stand in for its true hits, and cost more to move."""
 ROUNDS = 5
 
 
@@ -31,7 +33,7 @@ class Aims(NamedTuple):
     slack: float
 
 
-FROM_NOTHING, FROM_TEXT = Aims(10.0, -8.0, 0.3), Aims(2.0, -5.0, 0.5)
+FROM_NOTHING, FROM_TEXT = Aims(10.0, -8.0, 0.3), Aims(2.0, -3.5, 0.2)
 
 
 class Example(NamedTuple):
@@ -57,7 +59,9 @@ class ExampleFitter:
         embeddings, log_odds, right = map(np.array, zip(*examples, strict=True))
         features, signs = _with_bias(embeddings), np.where(right, 1, -1)
         wanted = np.where(right, aims.right, aims.wrong) - log_odds
-        directions = features @ self._precision
+        rows = query.rule.wanted() if query.rule else slice(None)
+        cost = self._cost if query.by_example else self._anchored_cost(query.vectors[rows])
+        directions = np.linalg.solve(cost, features.T).T
         kernel = directions @ features.T
         # An example that is already past its aim must not be pulled back to it.
         short, weights = signs * wanted > 0, np.zeros(len(examples))
@@ -74,14 +78,22 @@ class ExampleFitter:
             lift = float(np.quantile(self._everyday @ change, EVERYDAY_SHARE))
             change *= EVERYDAY_LIFT / max(lift, EVERYDAY_LIFT)
         vectors = query.vectors.copy()
-        vectors[query.rule.wanted() if query.rule else slice(None)] += change
+        vectors[rows] += change
         return replace(query, vectors=vectors)
 
     @cached_property
-    def _precision(self) -> Floats:
-        count, width = self._everyday.shape
-        moments = self._everyday.T @ self._everyday / max(count, 1)
-        return np.linalg.inv(moments + SHRINKAGE / width * np.eye(width))
+    def _cost(self) -> Floats:
+        """(width + 1, width + 1): a change to a vector costs `change @ cost @ change`."""
+        width = self._everyday.shape[1]
+        return _moments(self._everyday) + SHRINKAGE / width * np.eye(width)
+
+    def _anchored_cost(self, vectors: Floats) -> Floats:
+        best = np.argsort(-vectors @ self._everyday.T)[:, :ANCHORS]
+        return self._cost + ANCHOR_WEIGHT * _moments(self._everyday[best.ravel()])
+
+
+def _moments(rows: Floats) -> Floats:
+    return np.asarray(rows.T @ rows / max(len(rows), 1))
 
 
 def _with_bias(embeddings: Floats) -> Floats:

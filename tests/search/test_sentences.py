@@ -186,17 +186,15 @@ AT_ONCE, IN_TURN = (
         misses("a dog barks with a siren wails", 90, AT_ONCE, [(72, 77)]),
         ("a siren and a barking dog", 90, {"loud_bark": [8, 63], "siren": [68]}, [(63, 73)]),
         ("a dog barks, a siren wails", 90, {"loud_bark": [8, 63], "siren": [68]}, [(63, 73)]),
-        misses("a dog barks, then a siren wails", 100, IN_TURN, [(12, 22)]),
-        misses("a dog barks followed by a siren", 100, IN_TURN, [(12, 22)]),
-        misses("a siren before a dog barks", 100, IN_TURN, [(72, 82)]),
-        misses("a dog barks after a siren", 100, IN_TURN, [(72, 82)]),
+        ("a dog barks, then a siren wails", 100, IN_TURN, [(12, 22)]),
+        ("a dog barks followed by a siren", 100, IN_TURN, [(12, 22)]),
+        ("a siren before a dog barks", 100, IN_TURN, [(72, 82)]),
+        ("a dog barks after a siren", 100, IN_TURN, [(72, 82)]),
         ("a dog barking or a siren", 50, {"loud_bark": [8], "siren": [32]}, [(8, 13), (32, 37)]),
         misses(
             "a dog barking without a siren", 50, {"loud_bark": [8, 32], "siren": [32]}, [(8, 13)]
         ),
-        misses(
-            "a dog barking without applause", 50, {"bark": [8, 32], "applause": [32]}, [(8, 13)]
-        ),
+        ("a dog barking without applause", 50, {"bark": [8, 32], "applause": [32]}, [(8, 13)]),
     ],
 )
 def test_sentences_on_harder_mixtures(model, sounds, query, seconds, starts, expected):
