@@ -85,7 +85,7 @@ class ExampleFitter:
     def _cost(self) -> Floats:
         """(width + 1, width + 1): a change to a vector costs `change @ cost @ change`."""
         width = self._everyday.shape[1]
-        return _moments(self._everyday) + SHRINKAGE / width * np.eye(width)
+        return np.asarray(_moments(self._everyday) + SHRINKAGE / width * np.eye(width))
 
     def _anchored_cost(self, vectors: Floats) -> Floats:
         best = np.argsort(-vectors @ self._everyday.T)[:, :ANCHORS]
@@ -93,7 +93,7 @@ class ExampleFitter:
 
 
 def _moments(rows: Floats) -> Floats:
-    return np.asarray(rows.T @ rows / max(len(rows), 1))
+    return rows.T @ rows / max(len(rows), 1)
 
 
 def _with_bias(embeddings: Floats) -> Floats:
