@@ -35,9 +35,10 @@ def workers(address: str | None) -> Iterator[Workers]:
     except ImportError as error:
         raise AmrError("--cluster needs Dask; run `pip install distributed`") from error
 
-    # Its modules log tracebacks at levels of their own, whatever their parent's is.
-    logging.getLogger("distributed").handlers = [logging.NullHandler()]
-    logging.getLogger("distributed").propagate = False
+    # Dask gives these loggers handlers of their own, and logs a traceback if its scheduler goes.
+    for name in ("distributed", "distributed.client", "tornado", "tornado.application"):
+        logging.getLogger(name).handlers = [logging.NullHandler()]
+        logging.getLogger(name).propagate = False
     where = {"scheduler_file" if address.endswith(".json") else "address": address}
     try:
         if "scheduler_file" in where:

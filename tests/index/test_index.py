@@ -36,7 +36,7 @@ def same(found, expected):
         ("search", "-q", BARK, "-q", "siren", "--all"),
         ("search", "-q", "a dog barking or a siren"),
         ("search", "-q", BARK, "--start", "10", "--end", "240"),
-        ("describe", "--min-confidence", "0.8"),
+        ("describe",),
     ],
 )
 def test_it_finds_what_a_search_of_the_files_does(amr, archive, asked):
@@ -83,26 +83,43 @@ def test_kill_9_and_a_search_meanwhile(amr, archive, copy):
     assert stored(copy / "again") == stored(archive / "index")
 
 
-def test_a_cluster_that_loses_a_worker(archive, copy):
+@pytest.fixture
+def on_a_cluster(copy):
+    """A scheduler, two workers and `amr index`, once it has stored its first part."""
+
     def dask(*arguments):
         line = [sys.executable, "-m", "dask", *arguments, "--no-dashboard", "--host=127.0.0.1"]
-        return subprocess.Popen([*line, "--scheduler-file=dask.json"], stderr=subprocess.DEVNULL)
+        line += ["--dashboard-address=127.0.0.1:0", "--scheduler-file=dask.json"]
+        return subprocess.Popen(line, stderr=subprocess.DEVNULL)
 
-    processes = [dask("scheduler", "--port=0", "--dashboard-address=127.0.0.1:0")]
+    processes = [dask("scheduler", "--port=0")]
     try:
         wait_for(lambda: (copy / "dask.json").read_text())
         address = json.loads((copy / "dask.json").read_text())["address"]
         processes += [dask("worker", "--nthreads=1", "--no-nanny") for _ in range(2)]
         line = command("index", "sounds", "--out", "shared", "--cluster", address)
-        processes.append(writer := subprocess.Popen(line))
+        processes.append(subprocess.Popen(line, stderr=subprocess.PIPE, text=True))
         wait_for(lambda: has_parts(copy / "shared"))
-        processes[1].kill()
-        assert writer.wait(300) == 0
+        yield processes
     finally:
         for process in processes:
             process.kill()
-            process.wait()
+            process.communicate()
+
+
+def test_a_cluster_that_loses_a_worker(archive, copy, on_a_cluster):
+    _, worker, _, writer = on_a_cluster
+    worker.kill()
+    assert writer.wait(300) == 0
     assert stored(copy / "shared") == stored(archive / "index")
+
+
+def test_a_lost_scheduler_gives_one_line(on_a_cluster):
+    scheduler, *_, writer = on_a_cluster
+    scheduler.kill()
+    assert writer.wait(300) == 2
+    (line,) = writer.stderr.read().splitlines()
+    assert "the cluster was lost" in line
 
 
 def test_a_tagger_is_added_without_encoding_the_rest_again(amr, shared, copy, dog, monkeypatch):
