@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from traceback import walk_stack
 from types import FrameType
 from typing import NoReturn
 
@@ -18,7 +19,10 @@ def outside_pyav(handler: Handler) -> Handler:
     """
 
     def handle(number: int, frame: FrameType | None) -> None:
-        if frame and frame.f_code.co_filename.startswith(("av/", "av\\")):
+        in_pyav = frame and frame.f_code.co_filename.startswith(("av/", "av\\"))
+        # On a busy machine, the retry can come before this handler has returned to PyAV.
+        nested = frame and any(outer.f_code is handle.__code__ for outer, _ in walk_stack(frame))
+        if in_pyav or nested:
             threading.Timer(RETRY_SECONDS, signal.raise_signal, [number]).start()
         else:
             handler(number, frame)

@@ -13,7 +13,7 @@ from amr_cli import Moment
 from amr_cli.commands.messages import Messages
 from amr_cli.output.formats import render
 from amr_cli.search.results import Results, SearchedFile
-from amr_cli.support.signals import outside_pyav
+from amr_cli.support import signals
 from amr_cli.support.timeline import Timeline
 
 
@@ -57,11 +57,13 @@ def test_the_help_starts_with_everyday_options(amr):
     assert places == sorted(places)
 
 
-def test_no_signal_is_lost_in_pyav():
+@pytest.mark.parametrize("retry_seconds", [signals.RETRY_SECONDS, 0])
+def test_no_signal_is_lost_in_pyav(monkeypatch, retry_seconds):
+    monkeypatch.setattr(signals, "RETRY_SECONDS", retry_seconds)
     frame = av.AudioFrame.from_ndarray(np.zeros((1, 16), "f4"), "flt", "mono")
     frame.sample_rate = RATE
     resampler = av.AudioResampler("flt", "mono", 3 * RATE)
-    before = signal.signal(signal.SIGVTALRM, outside_pyav(signal.default_int_handler))
+    before = signal.signal(signal.SIGVTALRM, signals.outside_pyav(signal.default_int_handler))
     try:
         for _ in range(100):
             with pytest.raises(KeyboardInterrupt):
