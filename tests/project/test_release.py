@@ -17,6 +17,7 @@ from helpers import RATE, ROOT, amr_process, command, is_the_bark, need, noise, 
 
 from amr_cli.audio.reading import read_mono
 from amr_cli.commands.main import application
+from amr_cli.query import examples
 
 pytestmark = pytest.mark.bundled_model
 
@@ -153,7 +154,10 @@ def test_a_resumed_run_learns_as_the_release_would_have(release, tmp_path):
     assert last_losses(run) == pytest.approx(last_losses(finished), rel=0.02)
 
 
-def test_an_index_and_its_marks_open_whole(amr, model, last_release, dog, tmp_path):
+def test_an_index_and_its_marks_open_whole(amr, model, last_release, dog, tmp_path, monkeypatch):
+    # With the release's constants for fitting marks, the answers must be exactly its own.
+    monkeypatch.setattr(examples, "FROM_TEXT", examples.Aims(2.0, -5.0, 0.5))
+    monkeypatch.setattr(examples, "ANCHOR_WEIGHT", 0)
     sounds, index, marks = tmp_path / "sounds", tmp_path / "index", tmp_path / "marks.csv"
     samples = read_mono(dog, RATE)
     for shift, name in enumerate(["20240501_053000.wav", "gone.wav", os.fsdecode(b"caf\xe9.wav")]):
