@@ -130,6 +130,7 @@ class Extractor:
         encoders = encoders or [LevelMeter(self.encoders[0].framing)]  # To measure the length.
         rates = sample_rates(encoders, bool(transcriber))
         part = asked.widened()
+        # The seconds that widening adds, which must not count towards the limit on length.
         context = asked.start - part.start + (part.end or 0) - (asked.end or 0)
         count = round((part.end - part.start) / WINDOW_SECONDS) if part.end else None
         with AudioFile(path, name, part.track) as audio:

@@ -96,12 +96,17 @@ def test_its_bundled_model_searches_beside_its_cache(release, dog):
     assert_same_moment(before, now)
 
 
+def write_warble_at_9(folder):
+    samples = noise(20)
+    samples[9 * RATE :][: len(warble(9))] += warble(9)
+    return write_wav(folder / "a.wav", samples)
+
+
 def test_a_taught_model_searches(release, tmp_path):
-    model, samples = tmp_path / "taught", noise(20)
-    samples[9 * 16_000 :][: len(warble(9))] += warble(9)
+    model = tmp_path / "taught"
     teaching = "--init=default", "--clips=clips", "--set=schedule.steps=40"
     release.amr("train", *teaching, *SHORT, "--out", model)
-    search = "search", write_wav(tmp_path / "a.wav", samples), "zorblax call", "--model", model
+    search = "search", write_warble_at_9(tmp_path), "zorblax call", "--model", model
     before = first_line(release.amr(*search, "--engine=torch", "--no-cache"))
     assert before["start"] == pytest.approx(9, abs=0.5)
     assert_same_moment(before, release.today(*search, "--no-cache").lines[0])
@@ -131,9 +136,7 @@ def interrupt_and_resume(release, folder, *data):
 
 def test_an_interrupted_run_on_clips_resumes(release, tmp_path):
     run, _ = interrupt_and_resume(release, tmp_path, "--clips", release.folder / "clips")
-    samples = noise(20)
-    samples[9 * 16_000 :][: len(warble(9))] += warble(9)
-    search = "search", write_wav(tmp_path / "a.wav", samples), "zorblax call", "--model", run
+    search = "search", write_warble_at_9(tmp_path), "zorblax call", "--model", run
     assert release.today(*search).lines[0]["start"] == pytest.approx(9, abs=0.5)
 
 
