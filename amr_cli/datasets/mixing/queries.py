@@ -54,7 +54,8 @@ def questions(
     absent = [name for name in bank.draw_sounds(3 * wanted, rng) if name not in implied | doubtful]
     yield from (Question((name,), []) for name in absent[:wanted])
     if by_rules:
-        edges = {edge for scene in contents.scenes for edge in scene} - {0, contents.duration}
+        # A scene that fades in over a background is no cut: it sounds like any event's start.
+        edges = {end for _, end in contents.scenes} & {start for start, _ in contents.scenes}
         cuts = merge((edge - CUT_SECONDS, edge + CUT_SECONDS) for edge in edges)
         yield from [Question((SCENE_CHANGE,), cuts)] if cuts else []
         yield from sentences({name: answer(name) for name in tracks}, contents, absent, rng)
