@@ -1,0 +1,89 @@
+"""Training and searching on a GPU, against the CPU. Small random encoders need no download.
+
+Without a GPU the CPU stands in for it, which compares torch with the ONNX graphs.
+"""
+
+import numpy as np
+import pytest
+import torch
+from helpers import RATE, amr_process, noise, warble, write_wav
+
+from amr_cli import Model
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+RECIPE = """
+extends = "distil"
+vocabulary = "sounds.toml"
+encoders.audio = { pooling = ["mean"], halved = true, spectrum = true }
+network = { alignment_width = 32, width = 16, sentences = true, surroundings = true }
+pretraining = { steps = 120, batch_size = 16, mixup = true }
+schedule = { steps = 120, batch_size = 4, validations = 1 }
+mixtures = { hours = 0.15, validation_hours = 0.04, seconds = 20, scenes = 0.2 }
+teacher = { vocabulary = [], hours = 0.02, validation_hours = 0.01, crops = 2, share = 0.0 }
+"""
+SOUNDS = """
+hum = { labels = ["hum"], tags = ["Hum"] }
+warble = { labels = ["warble"], tags = ["Warble"] }
+"""
+
+
+def hum(take):
+    return 0.2 * np.sin(2 * np.pi * (200 + 9 * take) * np.arange(2 * RATE) / RATE)
+
+
+def write_encoders(folder):
+    import transformers as hf
+
+    torch.manual_seed(0)
+    sizes = {"d_model": 16, "encoder_layers": 3, "decoder_layers": 0, "encoder_ffn_dim": 16}
+    config = hf.WhisperConfig(encoder_attention_heads=2, **sizes)
+    hf.WhisperModel(config).save_pretrained(folder / "audio")
+    hf.WhisperFeatureExtractor().save_pretrained(folder / "audio")
+
+    sizes = {"hidden_size": 32, "intermediate_size": 16, "num_attention_heads": 2}
+    words = "[PAD] [UNK] [CLS] [SEP] [MASK] hum warble scene change".split()
+    hf.BertTokenizer({word: n for n, word in enumerate(words)}).save_pretrained(folder / "text")
+    config = hf.BertConfig(vocab_size=len(words), num_hidden_layers=1, **sizes)
+    hf.BertModel(config).save_pretrained(folder / "text")
+
+    spectrum = {"max_length": 100, "num_mel_bins": 32}
+    config = hf.ASTConfig(
+        num_hidden_layers=1, id2label={0: "Hum", 1: "Warble"}, **spectrum, **sizes
+    )
+    config.problem_type = "multi_label_classification"
+    hf.ASTForAudioClassification(config).save_pretrained(folder / "tagger")
+    hf.ASTFeatureExtractor(**spectrum).save_pretrained(folder / "tagger")
+
+
+@pytest.fixture(scope="module", params=["no", "bf16", "fp16"] if DEVICE == "cuda" else ["no"])
+def trained(request, tmp_path_factory):
+    """With a teacher and with sentences, as the default model is, in each precision."""
+    folder = tmp_path_factory.mktemp("cuda")
+    write_encoders(folder)
+    for take in range(4):
+        write_wav(folder / "clips" / "hum" / f"{take}.wav", hum(take))
+        write_wav(folder / "clips" / "warble" / f"{take}.wav", warble(take))
+    (folder / "sounds.toml").write_text(SOUNDS)
+    (folder / "tiny.toml").write_text(RECIPE)
+    outcome = amr_process(
+        *("train", folder / "tiny.toml", "--clips", folder / "clips", "--out", folder / "model"),
+        *("--teacher", folder / "tagger", "--device", DEVICE),
+        *(f"--set=encoders.{side}.source={folder / side}" for side in ("audio", "text")),
+        f"--set=schedule.precision={request.param}",
+    )
+    assert outcome.status == 0, outcome.err
+    return folder / "model"
+
+
+@pytest.mark.parametrize(
+    ("query", "span"), [("warble", (3, 5)), ("hum", (12, 14)), ("hum or warble", None)]
+)
+def test_a_planted_sound_is_found_as_the_cpu_finds_it(trained, query, span):
+    samples = noise(20)
+    samples[3 * RATE : 5 * RATE] += warble(7)
+    samples[12 * RATE : 14 * RATE] += hum(2)
+    wav = write_wav(trained.parent / "new.wav", samples)
+    for model in Model(trained, device=DEVICE, engine="torch"), Model(trained, device="cpu"):
+        found = model.search(wav, query, top_k=1 if span else 2, min_confidence=0)
+        spans = np.array(sorted((moment.start, moment.end) for moment in found))
+        assert spans == pytest.approx(np.array([span] if span else [(3, 5), (12, 14)]), abs=0.5)
