@@ -180,10 +180,10 @@ AT_ONCE, IN_TURN = (
 @pytest.mark.parametrize(
     ("query", "seconds", "starts", "expected"),
     [
-        misses("a dog barks while a siren wails", 90, AT_ONCE, [(72, 77)]),
-        misses("a dog barks as a siren wails", 90, AT_ONCE, [(72, 77)]),
-        misses("a dog barks over a siren wails", 90, AT_ONCE, [(72, 77)]),
-        misses("a dog barks with a siren wails", 90, AT_ONCE, [(72, 77)]),
+        ("a dog barks while a siren wails", 90, AT_ONCE, [(72, 77)]),
+        ("a dog barks as a siren wails", 90, AT_ONCE, [(72, 77)]),
+        ("a dog barks over a siren wails", 90, AT_ONCE, [(72, 77)]),
+        ("a dog barks with a siren wails", 90, AT_ONCE, [(72, 77)]),
         ("a siren and a barking dog", 90, {"loud_bark": [8, 63], "siren": [68]}, [(63, 73)]),
         ("a dog barks, a siren wails", 90, {"loud_bark": [8, 63], "siren": [68]}, [(63, 73)]),
         ("a dog barks, then a siren wails", 100, IN_TURN, [(12, 22)]),
