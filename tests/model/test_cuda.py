@@ -41,7 +41,7 @@ def write_encoders(folder):
     hf.WhisperFeatureExtractor().save_pretrained(folder / "audio")
 
     sizes = {"hidden_size": 32, "intermediate_size": 16, "num_attention_heads": 2}
-    words = "[PAD] [UNK] [CLS] [SEP] [MASK] hum warble scene change".split()
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "hum", "warble", "scene", "change"]
     hf.BertTokenizer({word: n for n, word in enumerate(words)}).save_pretrained(folder / "text")
     config = hf.BertConfig(vocab_size=len(words), num_hidden_layers=1, **sizes)
     hf.BertModel(config).save_pretrained(folder / "text")
