@@ -1,6 +1,6 @@
-"""Training and searching on a GPU, against the CPU. Small random encoders need no download.
+"""Training and searching on a GPU. Small random encoders need no download.
 
-Without a GPU the CPU stands in for it, which compares torch with the ONNX graphs.
+Without a GPU the CPU stands in for it. The ONNX graphs must find the same planted sounds.
 """
 
 import numpy as np
@@ -11,6 +11,7 @@ from helpers import RATE, amr_process, noise, warble, write_wav
 from amr_cli import Model
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# The audio features are the default model's. Without `spectrum`, an edge was 0.6 s out.
 RECIPE = """
 extends = "distil"
 vocabulary = "sounds.toml"
@@ -76,14 +77,15 @@ def trained(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("query", "span"), [("warble", (3, 5)), ("hum", (12, 14)), ("hum or warble", None)]
+    ("query", "planted"),
+    [("warble", [(3, 5)]), ("hum", [(12, 14)]), ("hum or warble", [(3, 5), (12, 14)])],
 )
-def test_a_planted_sound_is_found_as_the_cpu_finds_it(trained, query, span):
+def test_torch_and_onnx_both_find_the_planted_sounds(trained, query, planted):
     samples = noise(20)
     samples[3 * RATE : 5 * RATE] += warble(7)
     samples[12 * RATE : 14 * RATE] += hum(2)
     wav = write_wav(trained.parent / "new.wav", samples)
     for model in Model(trained, device=DEVICE, engine="torch"), Model(trained, device="cpu"):
-        found = model.search(wav, query, top_k=1 if span else 2, min_confidence=0)
+        found = model.search(wav, query, top_k=len(planted), min_confidence=0)
         spans = np.array(sorted((moment.start, moment.end) for moment in found))
-        assert spans == pytest.approx(np.array([span] if span else [(3, 5), (12, 14)]), abs=0.5)
+        assert spans == pytest.approx(np.array(planted), abs=0.5)
