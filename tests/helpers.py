@@ -78,6 +78,19 @@ def warble(seed):
     return 0.2 * np.sin(2 * np.pi * np.cumsum(pitch) / RATE)
 
 
+def write_tiny_ast(folder, labels, max_length, width):
+    """A multi-label tagger with random weights."""
+    from transformers import ASTConfig, ASTFeatureExtractor, ASTForAudioClassification
+
+    spectrum = {"max_length": max_length, "num_mel_bins": 32}
+    sizes = {"hidden_size": width, "intermediate_size": 16, "num_attention_heads": 2}
+    config = ASTConfig(num_hidden_layers=1, id2label=dict(enumerate(labels)), **spectrum, **sizes)
+    config.problem_type = "multi_label_classification"
+    ASTForAudioClassification(config).save_pretrained(folder)
+    ASTFeatureExtractor(**spectrum).save_pretrained(folder)
+    return folder
+
+
 def write_jsonl(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -7,10 +7,12 @@ from amr_cli.datasets.annotations import read_annotations
 from amr_cli.datasets.clips import read_clips
 from amr_cli.datasets.mixing.bank import Bank
 from amr_cli.datasets.mixing.corpus import Corpus
-from amr_cli.datasets.mixing.mixer import Mixer
+from amr_cli.datasets.mixing.mixer import Contents, Mixer
+from amr_cli.datasets.mixing.queries import questions
 from amr_cli.datasets.mixing.settings import MixtureSettings
 from amr_cli.datasets.mixing.takes import Takes
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
+from amr_cli.query.rules import SCENE_CHANGE
 
 PITCHES = {"low": 400, "middle": 1500, "high": 5000}
 
@@ -87,3 +89,19 @@ def test_scenes_lie_apart_over_one_background(synth, tmp_path):
     for sound in contents.tracks.keys() - contents.backgrounds:
         for start, end in contents.tracks[sound]:
             assert any(a - 0.01 <= start and end <= b + 0.01 for a, b in contents.scenes)
+
+
+@pytest.mark.parametrize(
+    ("scenes", "cuts"),
+    [
+        ([(0, 10), (10, 25), (25, 60)], [(9.8, 10.2), (24.8, 25.2)]),
+        ([(5, 10), (20, 25)], []),
+        ([(0, 60)], []),
+    ],
+)
+def test_a_scene_changes_only_where_one_ends_as_the_next_starts(synth, tmp_path, scenes, cuts):
+    contents = Contents(duration=60, tracks={"low": [(6, 9)]}, scenes=scenes)
+    bank, rng = Bank(read_clips(tmp_path / "clips")), np.random.default_rng(0)
+    asked = questions(contents, bank, Vocabulary({}), rng, by_rules=True)
+    labelled = [span for one in asked if one.sounds == (SCENE_CHANGE,) for span in one.spans]
+    assert np.array(labelled) == pytest.approx(np.array(cuts))

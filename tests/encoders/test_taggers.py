@@ -8,7 +8,7 @@ from threading import Thread
 import numpy as np
 import pytest
 import torch
-from helpers import RATE, amr_process, is_the_bark, noise, warble, write_wav
+from helpers import RATE, amr_process, is_the_bark, noise, warble, write_tiny_ast, write_wav
 
 from amr_cli import AmrError, Model
 from amr_cli.audio.reading import read_mono
@@ -28,17 +28,8 @@ def yamnet(shared):
 
 @pytest.fixture(scope="module")
 def tiny_ast(tmp_path_factory):
-    from transformers import ASTConfig, ASTFeatureExtractor, ASTForAudioClassification
-
-    folder = tmp_path_factory.mktemp("ast")
-    sizes = {"max_length": 200, "num_mel_bins": 32}
-    widths = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
-    config = ASTConfig(num_hidden_layers=1, id2label=dict(enumerate(AST_LABELS)), **sizes, **widths)
-    config.problem_type = "multi_label_classification"
     torch.manual_seed(0)
-    ASTForAudioClassification(config).save_pretrained(folder)
-    ASTFeatureExtractor(**sizes).save_pretrained(folder)
-    return folder
+    return write_tiny_ast(tmp_path_factory.mktemp("ast"), AST_LABELS, max_length=200, width=16)
 
 
 def tagger(name):

@@ -6,7 +6,7 @@ Without a GPU the CPU stands in for it. The ONNX graphs must find the same plant
 import numpy as np
 import pytest
 import torch
-from helpers import RATE, amr_process, noise, warble, write_wav
+from helpers import RATE, amr_process, noise, warble, write_tiny_ast, write_wav
 
 from amr_cli import Model
 
@@ -47,13 +47,7 @@ def write_encoders(folder):
     config = hf.BertConfig(vocab_size=len(words), num_hidden_layers=1, **sizes)
     hf.BertModel(config).save_pretrained(folder / "text")
 
-    spectrum = {"max_length": 100, "num_mel_bins": 32}
-    config = hf.ASTConfig(
-        num_hidden_layers=1, id2label={0: "Hum", 1: "Warble"}, **spectrum, **sizes
-    )
-    config.problem_type = "multi_label_classification"
-    hf.ASTForAudioClassification(config).save_pretrained(folder / "tagger")
-    hf.ASTFeatureExtractor(**spectrum).save_pretrained(folder / "tagger")
+    write_tiny_ast(folder / "tagger", ["Hum", "Warble"], max_length=100, width=32)
 
 
 @pytest.fixture(scope="module", params=["no", "bf16", "fp16"] if DEVICE == "cuda" else ["no"])
