@@ -11,11 +11,10 @@ from helpers import RATE, amr_process, noise, warble, write_tiny_ast, write_wav
 from amr_cli import Model
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-# The audio features are the default model's. Without `spectrum`, an edge was 0.6 s out.
+DEFAULT_MODELS_FEATURES = 'encoders.audio = { pooling = ["mean"], halved = true, spectrum = true }'
 RECIPE = """
 extends = "distil"
 vocabulary = "sounds.toml"
-encoders.audio = { pooling = ["mean"], halved = true, spectrum = true }
 network = { alignment_width = 32, width = 16, sentences = true, surroundings = true }
 pretraining = { steps = 120, batch_size = 16, mixup = true }
 schedule = { steps = 120, batch_size = 4, validations = 1 }
@@ -50,24 +49,39 @@ def write_encoders(folder):
     write_tiny_ast(folder / "tagger", ["Hum", "Warble"], max_length=100, width=32)
 
 
-@pytest.fixture(scope="module", params=["no", "bf16", "fp16"] if DEVICE == "cuda" else ["no"])
-def trained(request, tmp_path_factory):
-    """With a teacher and with sentences, as the default model is, in each precision."""
-    folder = tmp_path_factory.mktemp("cuda")
+def train(folder, recipe, device, precision="no"):
+    """With a teacher and with sentences, as the default model is."""
     write_encoders(folder)
     for take in range(4):
         write_wav(folder / "clips" / "hum" / f"{take}.wav", hum(take))
         write_wav(folder / "clips" / "warble" / f"{take}.wav", warble(take))
     (folder / "sounds.toml").write_text(SOUNDS)
-    (folder / "tiny.toml").write_text(RECIPE)
+    (folder / "tiny.toml").write_text(recipe)
     outcome = amr_process(
         *("train", folder / "tiny.toml", "--clips", folder / "clips", "--out", folder / "model"),
-        *("--teacher", folder / "tagger", "--device", DEVICE),
+        *("--teacher", folder / "tagger", "--device", device),
         *(f"--set=encoders.{side}.source={folder / side}" for side in ("audio", "text")),
-        f"--set=schedule.precision={request.param}",
+        f"--set=schedule.precision={precision}",
     )
     assert outcome.status == 0, outcome.err
     return folder / "model"
+
+
+@pytest.fixture(scope="module", params=["no", "bf16", "fp16"] if DEVICE == "cuda" else ["no"])
+def trained(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cuda")
+    return train(folder, RECIPE + DEFAULT_MODELS_FEATURES, DEVICE, request.param)
+
+
+def assert_both_engines_find(trained, device, query, planted):
+    samples = noise(20)
+    samples[3 * RATE : 5 * RATE] += warble(7)
+    samples[12 * RATE : 14 * RATE] += hum(2)
+    wav = write_wav(trained.parent / "new.wav", samples)
+    for model in Model(trained, device=device, engine="torch"), Model(trained, device="cpu"):
+        found = model.search(wav, query, top_k=len(planted), min_confidence=0)
+        spans = np.array(sorted((moment.start, moment.end) for moment in found))
+        assert spans == pytest.approx(np.array(planted), abs=0.5)
 
 
 @pytest.mark.parametrize(
@@ -75,11 +89,9 @@ def trained(request, tmp_path_factory):
     [("warble", [(3, 5)]), ("hum", [(12, 14)]), ("hum or warble", [(3, 5), (12, 14)])],
 )
 def test_torch_and_onnx_both_find_the_planted_sounds(trained, query, planted):
-    samples = noise(20)
-    samples[3 * RATE : 5 * RATE] += warble(7)
-    samples[12 * RATE : 14 * RATE] += hum(2)
-    wav = write_wav(trained.parent / "new.wav", samples)
-    for model in Model(trained, device=DEVICE, engine="torch"), Model(trained, device="cpu"):
-        found = model.search(wav, query, top_k=len(planted), min_confidence=0)
-        spans = np.array(sorted((moment.start, moment.end) for moment in found))
-        assert spans == pytest.approx(np.array(planted), abs=0.5)
+    assert_both_engines_find(trained, DEVICE, query, planted)
+
+
+@pytest.mark.xfail(strict=True, reason="the warble's end is found 0.6 s early")
+def test_the_recipes_own_audio_features_find_them_too(tmp_path):
+    assert_both_engines_find(train(tmp_path, RECIPE, "cpu"), "cpu", "warble", [(3, 5)])
