@@ -85,6 +85,7 @@ def train(
     recipe = load_recipe(
         recipe_name, overrides or (), start and start.manifest, folder.begun_with()
     )
+    recipe = folder.with_own_vocabularies(recipe)
     benchmark = DATASETS[dataset] if dataset else None
     inputs = Inputs(
         annotations,

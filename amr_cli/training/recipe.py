@@ -1,7 +1,7 @@
 """A recipe: every setting of a training run, in one TOML file."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -152,6 +152,17 @@ class Recipe(Settings):
     def read_vocabulary(self) -> Vocabulary:
         return Vocabulary.read(self.vocabulary) if self.vocabulary else Vocabulary({})
 
+    @property
+    def bundled_vocabularies(self) -> list[Path]:
+        paths = filter(None, [self.vocabulary, *self.teacher.vocabulary])
+        return [path for path in paths if path.parent == bundled_folder().resolve()]
+
+    def with_vocabularies(self, replacements: Mapping[Path, Path]) -> Self:
+        own = self.vocabulary and replacements.get(self.vocabulary, self.vocabulary)
+        further = tuple(replacements.get(path, path) for path in self.teacher.vocabulary)
+        teacher = self.teacher.model_copy(update={"vocabulary": further})
+        return self.model_copy(update={"vocabulary": own, "teacher": teacher})
+
 
 def bundled_recipes() -> dict[str, Path]:
     folder = bundled_folder()
@@ -180,10 +191,12 @@ def load_recipe(
     has_clauses = (init and init.network.clauses) or (
         begun_with and begun_with["network"]["clauses"]
     )
+    if name:
+        table = _merged(table, _read(name, Path(), seen=(), skip_bundled=False))
     if begun_with:
         table = _merged(table, begun_with)
-    if name:
-        table = _merged(table, _read(name, Path(), seen=(), skip_bundled=bool(begun_with)))
+    if begun_with and name:
+        table = _merged(table, _read(name, Path(), seen=(), skip_bundled=True))
     for override in overrides:
         table = _merged(table, _parse_override(override))
     try:

@@ -10,7 +10,8 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from amr_cli.migrations.models import upgrade_run
+from amr_cli.migrations.runs import upgrade_run
+from amr_cli.model.stored import bundled_folder
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic, read_text, require_absent, write_text
 from amr_cli.training.recipe import Recipe, Table
@@ -34,6 +35,7 @@ class RunFolder:
         self._plan = path / "run.json"
         self._log = path / "metrics.jsonl"
         self._checkpoint = path / "checkpoint.safetensors"
+        self._vocabularies = path / "vocabularies"
 
     def require_free(self, resume: bool) -> None:
         if not (resume and self._plan.exists()):
@@ -50,6 +52,11 @@ class RunFolder:
         same_name = plan.get("recipe_name") in (None, self._recipe_name)
         return plan.get("recipe") if same_name else None
 
+    def with_own_vocabularies(self, recipe: Recipe) -> Recipe:
+        """A checkpoint has a row for each sound, and an upgrade may change the bundled sounds."""
+        copies = {path: self._vocabularies / path.name for path in recipe.bundled_vocabularies}
+        return recipe.with_vocabularies({k: copy for k, copy in copies.items() if copy.exists()})
+
     def begin(self, recipe: Recipe, inputs: Mapping[str, Any]) -> None:
         """Record the plan, or on resuming insist that it is the same."""
         now = {"recipe": recipe.as_table(), **inputs}
@@ -61,6 +68,8 @@ class RunFolder:
             )
         plan = {"format_version": FORMAT_VERSION, "recipe_name": self._recipe_name, **now}
         write_text(self._plan, json.dumps(plan, indent=2) + "\n")
+        for path in recipe.bundled_vocabularies:
+            write_text(self._vocabularies / path.name, read_text(path))
 
     def _read_plan(self) -> dict[str, Any]:
         try:
@@ -70,7 +79,7 @@ class RunFolder:
         if plan["format_version"] > FORMAT_VERSION:
             raise AmrError(f"{self._plan}: saved by a newer amr; upgrade to resume")
         if plan["format_version"] < FORMAT_VERSION:
-            upgrade_run(plan)
+            upgrade_run(plan, bundled_folder(), self._vocabularies)
         # With every setting stated, so that none is taken from a bundled recipe as it is today.
         return plan | {"recipe": Recipe.model_validate(plan["recipe"]).as_table()}
 

@@ -13,7 +13,18 @@ import time
 import numpy as np
 import pytest
 import typer
-from helpers import RATE, ROOT, amr_process, command, is_the_bark, need, noise, warble, write_wav
+from helpers import (
+    RATE,
+    ROOT,
+    amr_process,
+    command,
+    is_the_bark,
+    need,
+    noise,
+    warble,
+    write_tiny_ast,
+    write_wav,
+)
 
 from amr_cli.audio.reading import read_mono
 from amr_cli.commands.main import application
@@ -120,14 +131,18 @@ def test_an_exported_folder_searches(release, dog, tmp_path):
     assert_same_moment(first_line(release.amr(*search)), now)
 
 
+def interrupt(release, training, checkpoint):
+    with subprocess.Popen(command(*training), **release.where) as doomed:
+        while not checkpoint.exists() and doomed.poll() is None:
+            time.sleep(0.005)
+        doomed.kill()
+
+
 def interrupt_and_resume(release, folder, *data):
     """The run as today's code finishes it, and a copy of it from the interruption."""
     (folder / "tiny.toml").write_text(TINY_RECIPE)
     training, run = ("train", folder / "tiny.toml", *data, "--out"), folder / "run"
-    with subprocess.Popen(command(*training, run), **release.where) as doomed:
-        while not (run / "checkpoint.safetensors").exists() and doomed.poll() is None:
-            time.sleep(0.005)
-        doomed.kill()
+    interrupt(release, (*training, run), run / "checkpoint.safetensors")
     copy = shutil.copytree(run, folder / "copy")
     resumed = release.today(*training, run, "--resume")
     assert resumed.status == 0 and "resuming training at step 20 of 40" in resumed.err
@@ -138,6 +153,26 @@ def test_an_interrupted_run_on_clips_resumes(release, tmp_path):
     run, _ = interrupt_and_resume(release, tmp_path, "--clips", release.folder / "clips")
     search = "search", write_warble_at_9(tmp_path), "zorblax call", "--model", run
     assert release.today(*search).lines[0]["start"] == pytest.approx(9, abs=0.5)
+
+
+def test_an_interrupted_run_with_a_teacher_keeps_its_sounds(last_release, tmp_path):
+    """The bundled vocabulary had "conversation" then, and the checkpoint has a row for it."""
+    classes = ["Speech", "Conversation", "Babbling", "Siren"]
+    tagger, run = write_tiny_ast(tmp_path / "tagger", classes, 100, 16), tmp_path / "run"
+    (labelled := tmp_path / "labelled").mkdir()
+    for take in range(4):
+        write_warble_at_9(tmp_path).rename(labelled / f"{take}.wav")
+        (labelled / f"{take}.txt").write_text("9\t11\tzorblax call\n")
+    sizes = "pretraining.steps=4", "schedule.steps=40", "schedule.batch_size=2", "network.width=16"
+    training = "train", "--labels", labelled, "--teacher", tagger, "--out", run
+    training += tuple(f"--set={size}" for size in sizes)
+    interrupt(last_release, training, run / "checkpoint.safetensors")
+    rows = json.loads((run / "model.json").read_text())["lexicon_rows"]
+    assert "conversation" in rows
+    for step in 20, 40:
+        resumed = last_release.today(*training, "--resume")
+        assert resumed.status == 0 and f"resuming training at step {step} of 40" in resumed.err
+    assert json.loads((run / "model.json").read_text())["lexicon_rows"] == rows
 
 
 def test_a_resumed_run_learns_as_the_release_would_have(release, tmp_path):

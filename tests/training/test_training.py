@@ -17,6 +17,7 @@ from amr_cli import Model
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
 from amr_cli.model.known_sounds import KnownSounds
+from amr_cli.model.stored import bundled_folder
 from amr_cli.training.data import TrainingData
 from amr_cli.training.pretraining import RAREST, commonness
 from amr_cli.training.recipe import load_recipe
@@ -124,6 +125,28 @@ def test_a_resumed_run_keeps_what_its_own_recipe_leaves_unsaid(tmp_path):
     assert load_recipe(str(path), begun_with=begun).as_table() == begun
     path.write_text('extends = "small"\nseed = 6')
     assert load_recipe(str(path), begun_with=begun).seed == 6
+
+
+@pytest.mark.parametrize("name", ["default", "distil", "small"])
+def test_a_resumed_run_keeps_its_bundled_recipes_vocabulary(name):
+    begun = load_recipe(name)
+    assert load_recipe(name, begun_with=begun.as_table()) == begun
+
+
+def test_a_run_resumes_after_the_bundled_vocabulary_has_changed(amr, tmp_path, monkeypatch):
+    bundled = tmp_path / "bundled"
+    shutil.copytree(bundled_folder() / "recipes", bundled / "recipes")
+    (bundled / "sounds.toml").write_text("siren = { labels = ['warble'], captions = ['a wail'] }")
+    monkeypatch.setattr("amr_cli.training.recipe.bundled_folder", lambda: bundled)
+    for take in range(4):
+        write_wav(tmp_path / "clips" / "warble" / f"{take}.wav", warble(take))
+    short = "mixtures.hours=0.04", "mixtures.validation_hours=0.02", "pretraining.steps=2"
+    run = "train", "small", "--clips", tmp_path / "clips", "--out", tmp_path / "run"
+    run += "--device=cpu", *(f"--set={setting}" for setting in (*short, "schedule.steps=2"))
+    assert amr(*run).status == 0
+    (bundled / "sounds.toml").write_text("alarm.labels = ['warble']")
+    resumed = amr(*run, "--resume")
+    assert resumed.status == 0 and "resuming training at step 2" in resumed.err
 
 
 def test_two_processes(amr, data, tmp_path):
