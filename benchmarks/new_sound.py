@@ -18,6 +18,15 @@ from amr_cli.datasets.mixing.settings import MixtureSettings
 from amr_cli.training.recipe import load_recipe
 
 EXAMPLES = 10
+COLUMNS = {
+    "Present": "queries",
+    "Absent": "absent_queries",
+    "R1@0.5": "R1@0.5",
+    "mAP": "mAP",
+    "Presence AUC": "auc",
+    "Present and answered, %": "present_answered",
+    "Absent and silent, %": "absent_silent",
+}
 
 
 def train_without(sounds: Collection[str], corpus: Corpus, work: Path) -> Path:
@@ -71,9 +80,11 @@ def main(shared: Path, work: Path, sound: str) -> None:
         ("other sounds", "validation.jsonl", mixtures),
     ):
         data = "--annotations", work / queries, "--audio-dir", audio / "audio"
-        before, after = (evaluate(*data, "--model", work / model) for model in ("before", "after"))
-        rows.append((name, before["queries"], before["R1@0.5"], after["R1@0.5"]))
-    print(markdown(["Queries for", "Count", "R1@0.5 before", "R1@0.5 after"], rows))
+        for model in "before", "after":
+            figures = evaluate(*data, "--model", work / model)
+            figures |= figures["presence"]
+            rows.append((f"{name}, {model}", *(figures[key] for key in COLUMNS.values())))
+    print(markdown(["", *COLUMNS], rows))
     print(f"Teaching took {seconds:.0f} s on {hardware()}")
 
 
