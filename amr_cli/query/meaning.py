@@ -104,9 +104,9 @@ class Interpreter:
         offers = sorted(broader, key=lambda name: -len(parents.get(name, ()))) or (
             name for name in by_wording if name in manifest.sounds and name != SCENE_CHANGE
         )
-        return (
-            f'search for "{next(iter(offers))}", which is nearest, or give an example with --like'
-        )
+        nearest = next(iter(offers), None)
+        search = f'search for "{nearest}", which is nearest, or ' if nearest else ""
+        return f"{search}give an example with --like"
 
     def _cosines_of(self, text: str) -> Floats:
         assert self._known is not None

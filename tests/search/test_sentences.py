@@ -8,7 +8,10 @@ from helpers import RATE, is_the_bark, noise, write_wav
 
 from amr_cli.audio.reading import read_mono
 from amr_cli.datasets.mixing.sample import SIREN, sample_recording
+from amr_cli.model.known_sounds import KnownSounds
+from amr_cli.model.stored import locate
 from amr_cli.query.grammar import parse
+from amr_cli.query.meaning import Interpreter
 from amr_cli.query.rules import HEARD, Rule, combine
 from amr_cli.support.arrays import iou, runs
 
@@ -311,6 +314,13 @@ def test_a_sound_that_fills_the_recording_is_found(model, shared):
 def test_one_rare_word_is_not_taken_for_another_language(model):
     (note,) = model.query("someone is using a theodolite on the hill").notes
     assert "far from every sound" in note and "English" not in note
+
+
+def test_a_model_that_has_learnt_no_sound_offers_none(model):
+    manifest = model.manifest.model_copy(update={"sounds": (), "lexicon_rows": model.manifest.rows})
+    known = KnownSounds.read(locate("default").folder)
+    doubt = Interpreter(manifest, known, model.text_encoder.encode).meaning("dog barking").doubt
+    assert doubt.endswith("from similar sounds; give an example with --like")
 
 
 @pytest.mark.parametrize(
