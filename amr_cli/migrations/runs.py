@@ -25,7 +25,7 @@ captions = [
 
 def upgrade_run(plan: Table, bundled: Path, vocabularies: Path) -> None:
     """`vocabularies` is where the run keeps its copies of the `bundled` ones."""
-    if plan.get("teacher"):
+    if plan.get("teacher") and not (vocabularies / AUDIOSET).exists():
         write_text(vocabularies / AUDIOSET, _with_conversation(read_text(bundled / AUDIOSET)))
     recipe = plan["recipe"]
     if plan["format_version"] < 2:

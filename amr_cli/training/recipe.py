@@ -194,8 +194,10 @@ def load_recipe(
     if name:
         table = _merged(table, _read(name, Path(), seen=(), skip_bundled=False))
     if begun_with:
+        # This has every setting but the vocabularies' paths, which the recipe has just supplied.
         table = _merged(table, begun_with)
     if begun_with and name:
+        # The user's own files go back on top, so that an edit to one is noticed.
         table = _merged(table, _read(name, Path(), seen=(), skip_bundled=True))
     for override in overrides:
         table = _merged(table, _parse_override(override))

@@ -53,7 +53,10 @@ class RunFolder:
         return plan.get("recipe") if same_name else None
 
     def with_own_vocabularies(self, recipe: Recipe) -> Recipe:
-        """A checkpoint has a row for each sound, and an upgrade may change the bundled sounds."""
+        """The recipe, reading this run's copies of the bundled vocabularies where it has them.
+
+        A checkpoint has a row for each sound, and an upgrade may change the bundled sounds.
+        """
         copies = {path: self._vocabularies / path.name for path in recipe.bundled_vocabularies}
         return recipe.with_vocabularies({k: copy for k, copy in copies.items() if copy.exists()})
 
