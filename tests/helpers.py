@@ -5,6 +5,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,14 @@ def amr_process(*arguments, stdin=subprocess.DEVNULL, **environment):
         env=os.environ | environment,
     )
     return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def kill_amr_when(condition, *arguments, **options):
+    """`options` are Popen's."""
+    with subprocess.Popen(command(*arguments), **options) as doomed:
+        while not condition() and doomed.poll() is None:
+            time.sleep(0.005)
+        doomed.kill()
 
 
 def write_wav(path, samples, rate=RATE, subtype="FLOAT"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import command, is_the_bark, noise, write_wav
+from helpers import command, is_the_bark, kill_amr_when, noise, write_wav
 
 from amr_cli import Recording
 from amr_cli.audio.decoding import Decoder
@@ -177,10 +177,7 @@ def test_shards_share_a_cache_and_a_killed_index_carries_on(amr, fresh_cache, tm
     folder = tmp_path / "audio"
     for number in range(16):
         write_wav(folder / f"{number}.wav", noise(10, number))
-    with subprocess.Popen(command("index", folder)) as doomed:
-        while not entries(fresh_cache) and doomed.poll() is None:
-            time.sleep(0.01)
-        doomed.kill()
+    kill_amr_when(lambda: entries(fresh_cache), "index", folder)
     survivors = {path: path.stat().st_ino for path in entries(fresh_cache)}
 
     jobs = [subprocess.Popen(command("index", folder, "--shard", s)) for s in ("1/2", "2/2", "2/2")]

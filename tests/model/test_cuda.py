@@ -92,6 +92,8 @@ def test_torch_and_onnx_both_find_the_planted_sounds(trained, query, planted):
     assert_both_engines_find(trained, DEVICE, query, planted)
 
 
-@pytest.mark.xfail(strict=True, reason="the warble's end is found 0.6 s early")
+@pytest.mark.xfail(
+    strict=True, reason="the warble's end is found 0.6 s early", raises=AssertionError
+)
 def test_the_recipes_own_audio_features_find_them_too(tmp_path):
     assert_both_engines_find(train(tmp_path, RECIPE, "cpu"), "cpu", "warble", [(3, 5)])

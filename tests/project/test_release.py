@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import tarfile
-import time
 
 import numpy as np
 import pytest
@@ -19,6 +18,7 @@ from helpers import (
     amr_process,
     command,
     is_the_bark,
+    kill_amr_when,
     need,
     noise,
     warble,
@@ -131,18 +131,11 @@ def test_an_exported_folder_searches(release, dog, tmp_path):
     assert_same_moment(first_line(release.amr(*search)), now)
 
 
-def interrupt(release, training, checkpoint):
-    with subprocess.Popen(command(*training), **release.where) as doomed:
-        while not checkpoint.exists() and doomed.poll() is None:
-            time.sleep(0.005)
-        doomed.kill()
-
-
 def interrupt_and_resume(release, folder, *data):
     """The run as today's code finishes it, and a copy of it from the interruption."""
     (folder / "tiny.toml").write_text(TINY_RECIPE)
     training, run = ("train", folder / "tiny.toml", *data, "--out"), folder / "run"
-    interrupt(release, (*training, run), run / "checkpoint.safetensors")
+    kill_amr_when((run / "checkpoint.safetensors").exists, *training, run, **release.where)
     copy = shutil.copytree(run, folder / "copy")
     resumed = release.today(*training, run, "--resume")
     assert resumed.status == 0 and "resuming training at step 20 of 40" in resumed.err
@@ -158,7 +151,8 @@ def test_an_interrupted_run_on_clips_resumes(release, tmp_path):
 def test_an_interrupted_run_with_a_teacher_keeps_its_sounds(last_release, tmp_path):
     """The bundled vocabulary had "conversation" then, and the checkpoint has a row for it."""
     classes = ["Speech", "Conversation", "Babbling", "Siren"]
-    tagger, run = write_tiny_ast(tmp_path / "tagger", classes, 100, 16), tmp_path / "run"
+    tagger = write_tiny_ast(tmp_path / "tagger", classes, max_length=100, width=16)
+    run = tmp_path / "run"
     (labelled := tmp_path / "labelled").mkdir()
     for take in range(4):
         write_warble_at_9(tmp_path).rename(labelled / f"{take}.wav")
@@ -166,10 +160,10 @@ def test_an_interrupted_run_with_a_teacher_keeps_its_sounds(last_release, tmp_pa
     sizes = "pretraining.steps=4", "schedule.steps=40", "schedule.batch_size=2", "network.width=16"
     training = "train", "--labels", labelled, "--teacher", tagger, "--out", run
     training += tuple(f"--set={size}" for size in sizes)
-    interrupt(last_release, training, run / "checkpoint.safetensors")
+    kill_amr_when((run / "checkpoint.safetensors").exists, *training, **last_release.where)
     rows = json.loads((run / "model.json").read_text())["lexicon_rows"]
     assert "conversation" in rows
-    for step in 20, 40:
+    for step in 20, 40:  # The second time, the run is already in the current format.
         resumed = last_release.today(*training, "--resume")
         assert resumed.status == 0 and f"resuming training at step {step} of 40" in resumed.err
     assert json.loads((run / "model.json").read_text())["lexicon_rows"] == rows

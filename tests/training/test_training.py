@@ -6,12 +6,11 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from dataclasses import astuple
 
 import numpy as np
 import pytest
-from helpers import RATE, amr_process, command, noise, warble, write_jsonl, write_wav
+from helpers import RATE, amr_process, command, kill_amr_when, noise, warble, write_jsonl, write_wav
 
 from amr_cli import Model
 from amr_cli.datasets.annotations import Annotation
@@ -101,10 +100,7 @@ def test_the_baseline_and_the_ablations_learn(amr, data, tmp_path, changes):
 
 
 def test_resuming_after_a_kill_gives_the_same_run(data, trained, tmp_path):
-    with subprocess.Popen(command(*training(data, tmp_path))) as doomed:
-        while not (tmp_path / "checkpoint.safetensors").exists() and doomed.poll() is None:
-            time.sleep(0.005)
-        doomed.kill()
+    kill_amr_when((tmp_path / "checkpoint.safetensors").exists, *training(data, tmp_path))
     with (tmp_path / "metrics.jsonl").open("a") as log:
         log.write('{"step": 6')
     resumed = amr_process(*training(data, tmp_path), "--resume")
