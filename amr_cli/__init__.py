@@ -32,7 +32,7 @@ __all__ = [
     "WallClock",
 ]
 _MODULES = {"Index": "index.index", "Listener": "live.listener", "LiveMoment": "live.tracker"}
-__version__ = "0.1.0"
+__version__ = "0.4.0"
 
 # Both libraries report usage unless they are told not to before their import.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -101,6 +101,12 @@ def fresh_cache(model, temporary_cache, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def untraced(monkeypatch):
+    """Training ends without writing the model's graphs, which takes longer than a tiny run."""
+    monkeypatch.setattr("amr_cli.commands.train.keep_templates", lambda model: None)
+
+
+@pytest.fixture
 def browser():
     from selenium import webdriver
 

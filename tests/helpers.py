@@ -87,6 +87,28 @@ def warble(seed):
     return 0.2 * np.sin(2 * np.pi * np.cumsum(pitch) / RATE)
 
 
+def hum(take):
+    return 0.2 * np.sin(2 * np.pi * (200 + 9 * take) * np.arange(2 * RATE) / RATE)
+
+
+def write_tiny_encoders(folder, words, **whisper):
+    """`audio` and `text`, with random weights. The tokenizer knows only `words`."""
+    import torch
+    import transformers as hf
+
+    torch.manual_seed(0)
+    sizes = {"d_model": 16, "encoder_layers": 3, "decoder_layers": 0, "encoder_ffn_dim": 16}
+    config = hf.WhisperConfig(encoder_attention_heads=2, **sizes, **whisper)
+    hf.WhisperModel(config).save_pretrained(folder / "audio")
+    hf.WhisperFeatureExtractor().save_pretrained(folder / "audio")
+
+    sizes = {"hidden_size": 32, "intermediate_size": 16, "num_attention_heads": 2}
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words.split(), "scene", "change"]
+    hf.BertTokenizer({token: n for n, token in enumerate(tokens)}).save_pretrained(folder / "text")
+    config = hf.BertConfig(vocab_size=len(tokens), num_hidden_layers=1, **sizes)
+    hf.BertModel(config).save_pretrained(folder / "text")
+
+
 def write_tiny_ast(folder, labels, max_length, width):
     """A multi-label tagger with random weights."""
     from transformers import ASTConfig, ASTFeatureExtractor, ASTForAudioClassification

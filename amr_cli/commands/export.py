@@ -9,6 +9,7 @@ from typer import Option
 from amr_cli.commands import options
 from amr_cli.model.manifest import Precision
 from amr_cli.model.stored import DEFAULT_MODEL, locate
+from amr_cli.support.extras import require_extra
 from amr_cli.support.files import require_absent
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ def export(
     """Write a model as ONNX, to search without torch or a network."""
     require_absent(out)
     model = locate(model_name)
+    require_extra("train", "amr export")
     from amr_cli.model.onnx.export import export_model
 
     for graph, error in export_model(model, out, precision).items():

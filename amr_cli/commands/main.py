@@ -1,7 +1,9 @@
 """The `amr` program: its commands, its messages and its exit status."""
 
+import glob
 import logging
 import os
+import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Annotated
@@ -48,6 +50,8 @@ def run(arguments: list[str]) -> int:
     log.setLevel(logging.INFO)
     try:
         command = typer.main.get_command(application(arguments))
+        if sys.platform == "win32":
+            arguments = [word for argument in arguments for word in _expanded(argument)]
         return command.main(arguments, "amr", standalone_mode=False) or 0
     except Exception as error:
         if os.environ.get("AMR_DEBUG"):
@@ -57,6 +61,13 @@ def run(arguments: list[str]) -> int:
         return ERROR
     finally:
         messages.flush()
+
+
+def _expanded(argument: str) -> list[str]:
+    """Windows leaves wildcards to the program. Typer's expansion would alter $ and % too."""
+    has_wildcard = "*" in argument or "?" in argument
+    matches = glob.glob(argument.replace("[", "[[]")) if has_wildcard else []
+    return sorted(matches) or [argument]
 
 
 def _describe(error: Exception) -> str:

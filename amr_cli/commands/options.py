@@ -12,6 +12,7 @@ from amr_cli.model.runtime import Engine
 from amr_cli.output.formats import Format
 from amr_cli.search.counts import Period
 from amr_cli.support.errors import AmrError
+from amr_cli.support.extras import require_extra
 from amr_cli.support.files import identity, require_absent
 from amr_cli.support.timecode import FrameRate
 from amr_cli.support.timeline import parse_time
@@ -172,3 +173,5 @@ def keep_examples(outputs: Iterable[Path | None], examples: Iterable[str]) -> No
 def check_picture(path: Path | None) -> None:
     if path and path.suffix.lower() not in PICTURE_SUFFIXES:
         raise AmrError(f"{path}: a plot's name must end in {', '.join(PICTURE_SUFFIXES)}")
+    if path:
+        require_extra("plot", "--plot")

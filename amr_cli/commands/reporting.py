@@ -145,7 +145,7 @@ class Outputs:
 
     def _write_extras(self, results: Results) -> None:
         if self.plot and self.count_by:
-            from amr_cli.output.calendar import write_calendar
+            from amr_cli.output.plot import write_calendar
 
             write_calendar(results, self.plot)
         elif self.plot:

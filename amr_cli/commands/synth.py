@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from amr_cli.commands import options
 from amr_cli.support.errors import AmrError
+from amr_cli.support.extras import require_extra
 from amr_cli.support.files import atomic, require_absent
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ def synth(
     if clips is None:
         return _write_sample(out)
 
+    require_extra("train", "mixing clips")
     from amr_cli.datasets.clips import read_clips
     from amr_cli.datasets.mixing.corpus import Corpus
     from amr_cli.training.recipe import load_recipe
@@ -56,8 +58,7 @@ def synth(
 def _write_sample(path: Path) -> None:
     import soundfile
 
-    from amr_cli.datasets.mixing.effects import RATE
-    from amr_cli.datasets.mixing.sample import sample_recording
+    from amr_cli.datasets.mixing.sample import RATE, sample_recording
 
     with atomic(path) as scratch, scratch.open("wb") as file:
         soundfile.write(file, sample_recording(), RATE, format="WAV")

@@ -10,9 +10,11 @@ from typer import Argument, Option
 from amr_cli.commands import options
 from amr_cli.commands.download import DATA_DIR, DataDir, DatasetChoice
 from amr_cli.datasets.public import DATASETS, DatasetName
+from amr_cli.model.onnx.parts import keep_templates
 from amr_cli.model.runtime import Runtime
 from amr_cli.model.stored import StoredModel, locate
 from amr_cli.support.errors import AmrError
+from amr_cli.support.extras import require_extra
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +70,7 @@ def train(
     """Train a model, or teach one new sounds. The weights that validate best are kept."""
     if sum(map(bool, (clips, labels, annotations or dataset))) != 1:
         raise AmrError(WAYS_TO_START)
+    require_extra("train", "amr train")
     from amr_cli.training.devices import make_accelerator
     from amr_cli.training.inputs import Inputs
     from amr_cli.training.recipe import load_recipe
@@ -106,7 +109,10 @@ def train(
     with accelerator.main_process_first():
         data = inputs.load(recipe, start, runtime)
     run_training(recipe, data, start, folder, accelerator)
+    is_main = accelerator.is_main_process
     accelerator.end_training()
+    if is_main:
+        keep_templates(locate(folder.path.absolute()))
     use = "search AUDIO QUERY" if data.encoders else f"evaluate --dataset {dataset}"
     log.info("next: amr %s --model %s", use, folder.path)
 

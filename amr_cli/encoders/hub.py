@@ -24,7 +24,7 @@ def fetch(source: str, revision: str | None = None) -> Path:
 
     with _explained(source, "bring a folder made by `amr export`"):
         cached = hub.try_to_load_from_cache(source, "config.json", revision=revision)
-        if isinstance(cached, str) and _has_weights(Path(cached).parent):
+        if isinstance(cached, str) and weight_files(Path(cached).parent):
             return Path(cached).parent
         info = hub.model_info(source, revision=revision, timeout=TIMEOUT_SECONDS)
         listed = {file.rfilename for file in info.siblings or ()}
@@ -37,7 +37,7 @@ def fetch(source: str, revision: str | None = None) -> Path:
             folder = Path(hub.hf_hub_download(source, name, revision=revision)).parents[
                 name.count("/")
             ]
-        for name in _weight_files(folder, forms[0]):
+        for name in _weight_names(folder, forms[0]):
             hub.hf_hub_download(source, name, revision=revision)
         return folder
 
@@ -96,7 +96,7 @@ def _explained(source: str, offline_remedy: str) -> Iterator[None]:
         raise AmrError(f"{source}: {advice}") from error
 
 
-def _weight_files(folder: Path, form: str) -> list[str]:
+def _weight_names(folder: Path, form: str) -> list[str]:
     """One file, or the shards that a list in the folder names."""
     shards = folder / (form + SHARD_LIST)
     if not shards.exists():
@@ -104,9 +104,10 @@ def _weight_files(folder: Path, form: str) -> list[str]:
     return sorted(set(json.loads(shards.read_bytes())["weight_map"].values()))
 
 
-def _has_weights(folder: Path) -> bool:
-    forms = (_weight_files(folder, form) for form in WEIGHT_FILES)
-    return any(all((folder / name).exists() for name in names) for names in forms)
+def weight_files(folder: Path) -> list[Path]:
+    """Those of the first form that the folder holds whole, or none."""
+    forms = ([folder / name for name in _weight_names(folder, form)] for form in WEIGHT_FILES)
+    return next((paths for paths in forms if all(map(Path.exists, paths))), [])
 
 
 def quiet_transformers() -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from amr_cli.index.catalogue import Catalogue
 from amr_cli.model.known_sounds import KNOWN_SOUNDS
 from amr_cli.model.manifest import MANIFEST, WEIGHTS, Manifest
+from amr_cli.model.onnx.parts import TEMPLATES
 from amr_cli.model.onnx.sessions import TOKENIZER
 from amr_cli.model.stored import DEFAULT_MODEL, StoredModel, locate
 from amr_cli.support.errors import AmrError
@@ -118,3 +119,5 @@ def _copy(model: StoredModel, folder: Path) -> None:
         scratch.mkdir()
         for path in _files(model):
             shutil.copyfile(path, scratch / path.name)
+        if (model.folder / TEMPLATES).is_dir():
+            shutil.copytree(model.folder / TEMPLATES, scratch / TEMPLATES)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from amr_cli.support.errors import AmrError
+from amr_cli.support.extras import require_extra
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +31,8 @@ def workers(address: str | None) -> Iterator[Workers]:
         finally:
             executor.shutdown(cancel_futures=True)
         return
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise AmrError("--cluster needs Dask; run `pip install distributed`") from error
+    require_extra("cluster", "--cluster")
+    from distributed import Client
 
     # Dask gives these loggers handlers of their own, and logs a traceback if its scheduler goes.
     for name in ("distributed", "distributed.client", "tornado", "tornado.application"):

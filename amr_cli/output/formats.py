@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, fields
 from importlib import import_module
-from importlib.util import find_spec
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -13,7 +12,7 @@ from amr_cli.output.subtitles import srt, vtt
 from amr_cli.search.counts import Count, Period
 from amr_cli.search.moment import Moment
 from amr_cli.search.results import Level, Results, SearchedFile, one_line
-from amr_cli.support.errors import AmrError
+from amr_cli.support.extras import require_extra
 from amr_cli.support.tables import delimited
 from amr_cli.support.timeline import clock
 
@@ -63,8 +62,8 @@ def render(results: Results, form: Format, by_sound: bool = False) -> str:
 
 
 def require_writer(form: Format) -> None:
-    if form == "otio" and not find_spec("opentimelineio"):
-        raise AmrError("an .otio file needs OpenTimelineIO; run `pip install opentimelineio`")
+    if form == "otio":
+        require_extra("timeline", "an .otio file")
 
 
 def render_timeline(edit: "Edit", form: Format) -> str:

@@ -1,14 +1,15 @@
 """The page's body with `--clock`: a log of moments by day, for handing to someone else."""
 
-import base64
-import io
 from collections.abc import Callable, Sequence
 from datetime import datetime, tzinfo
 from html import escape
 from itertools import groupby
 from math import inf
 
-from amr_cli.output.calendar import draw_calendar
+import numpy as np
+
+from amr_cli.output.calendar import COLOURS, UNRECORDED, Calendar, calendars
+from amr_cli.output.colours import shade
 from amr_cli.search.counts import Count, common_zone, count
 from amr_cli.search.moment import Moment
 from amr_cli.search.results import Results, one_line
@@ -30,17 +31,39 @@ def report(results: Results, player: Callable[[Moment], str]) -> str:
     parts = [f"<h1>Sound log</h1><p>{_text('; '.join(filter(None, about)))}."]
     if results.truncated or not results.exhaustive:
         parts.append("<p><b>This lists only the best moments, so its totals are too low.</b>")
-    if any(day.period for day in days):
-        picture = io.BytesIO()
-        draw_calendar(results).savefig(picture, format="png", dpi=130)
-        encoded = base64.b64encode(picture.getvalue()).decode()
-        parts.append(f'<img alt="Moments by day and hour" src="data:image/png;base64,{encoded}">')
+    pictures = {calendar.query: _picture(calendar) for calendar in calendars(results)}
     for query, own in groupby(days, key=lambda day: day.query):
-        parts.append(_section(results, query, list(own), zone, player))
+        heading = f"<h2>{_text(query)}</h2>{pictures.get(query, '')}"
+        parts.append(f"<section>{heading}{_log(results, query, list(own), zone, player)}</section>")
     return f'<main class="log">{"".join(parts)}<footer>{CAUTION}</footer></main>'
 
 
-def _section(
+def _picture(calendar: Calendar) -> str:
+    """An SVG of one unit a cell, stretched between labels in HTML, which stay legible."""
+    recorded, days = np.isfinite(calendar.rates), calendar.days
+    colours = shade(np.nan_to_num(calendar.rates) / calendar.highest_rate, COLOURS)
+    cells = "".join(
+        f'<rect x="{hour}" y="{row}" width="1" height="1" '
+        f'fill="#{bytes(colours[row, hour]).hex()}">'
+        f"<title>{days[row]} {hour:02}:00, {calendar.rates[row, hour]:.1f} an hour</title></rect>"
+        for row, hour in np.argwhere(recorded)
+    )
+    dates = "".join(
+        f'<span style="top:{(row + 0.5) / len(days):.2%}">{days[row]}</span>'
+        for row in calendar.labelled_rows
+    )
+    hours = "".join(f"<span>{hour:02}</span>" for hour in range(0, 24, 3))
+    return (
+        f'<div class="calendar" style="--rows:{len(calendar.labelled_rows)}"><div>{dates}</div>'
+        f'<svg role="img" aria-label="Moments by day and hour" viewBox="0 0 24 {len(days)}" '
+        f'preserveAspectRatio="none"><path d="M0 0h24v{len(days)}H0z" fill="{UNRECORDED}"/>'
+        f"{cells}</svg><div>{hours}</div><p>Hours of the day. The darkest red is "
+        f"{calendar.highest_rate:.0f} moments for each recorded hour, and grey was not recorded."
+        "</div>"
+    )
+
+
+def _log(
     results: Results,
     query: str,
     days: Sequence[Count],
@@ -66,12 +89,12 @@ def _section(
         day = time.date().isoformat() if time else None
         rows[day] = rows.get(day, "") + "<tr>" + "".join(f"<td>{cell}" for cell in cells) + "\n"
     header = "<thead><tr>" + "".join(f"<th>{name}" for name in HEADINGS) + "<tbody>"
-    parts = [f"<h2>{_text(query)}</h2><p>In all: {_totals(days)}."]
+    parts = [f"<p>In all: {_totals(days)}."]
     for total in days:
         name = f"{datetime.fromisoformat(total.period):%A %Y-%m-%d}" if total.period else "No time"
         parts.append(f"<h3>{name} <small>{_totals([total])}</small></h3>")
         parts += [f"<table>{header}{rows[total.period]}</table>"] if total.period in rows else []
-    return f"<section>{''.join(parts)}</section>\n"
+    return "".join(parts)
 
 
 def _totals(days: Sequence[Count]) -> str:

@@ -11,7 +11,8 @@ RATE = 16_000
 TRANSFORM_SIZE = 512
 COLUMNS = 1600
 RANGE_DB = 70
-COLOURS = "magma"
+COLOURS = "#000004", "#4a1079", "#b0357b", "#fa8460", "#fcfbbd"
+"""From the faintest to the loudest."""
 
 
 def spectrogram(source: Source, span: Span, channel: int | None, track: int | None) -> Floats:

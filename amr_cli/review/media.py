@@ -1,17 +1,17 @@
 """A hit's sound and its picture, as a browser takes them."""
 
-import io
-
-from matplotlib.image import imsave
+import av
 
 from amr_cli.audio.excerpts import excerpts
 from amr_cli.audio.pipes import Source
+from amr_cli.output.colours import shade
 from amr_cli.output.page import audible_mp3
 from amr_cli.output.spectrogram import COLOURS, RANGE_DB, spectrogram
 from amr_cli.support.errors import BadAudio
 from amr_cli.support.timeline import Span
 
 LONGEST_SOUND = 60
+COARSEST_QUANTISER = 4
 
 
 def sound(source: Source, span: Span, channel: int | None, track: int | None) -> bytes:
@@ -22,6 +22,10 @@ def sound(source: Source, span: Span, channel: int | None, track: int | None) ->
 
 
 def picture(source: Source, span: Span, channel: int | None, track: int | None) -> bytes:
-    levels, encoded = spectrogram(source, span, channel, track), io.BytesIO()
-    imsave(encoded, levels, -RANGE_DB, 0, COLOURS, "jpeg", origin="lower")
-    return encoded.getvalue()
+    """A JPEG of the spectrogram."""
+    levels = spectrogram(source, span, channel, track)
+    frame = av.VideoFrame.from_ndarray(shade(1 + levels[::-1] / RANGE_DB, COLOURS), "rgb24")
+    encoder = av.CodecContext.create("mjpeg", "w")
+    encoder.width, encoder.height, encoder.pix_fmt = frame.width, frame.height, "yuvj444p"
+    encoder.qmax = COARSEST_QUANTISER
+    return b"".join(map(bytes, [*encoder.encode(frame), *encoder.encode(None)]))

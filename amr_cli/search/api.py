@@ -78,7 +78,7 @@ class Model:
         tagged = self.manifest.tagging.calibration if self.tagger_name else None
         self.calibration = tagged or self.manifest.calibration
         self.speech = SpeechOptions(str(speech_model) if speech_model else None, language)
-        self.runtime = Runtime(device, engine)
+        self.runtime = Runtime(device, engine, self.folder)
         self.cache = FeatureCache.for_searches() if cache else None
         self._scorers: dict[bool, Scorer] = {}
         if self.manifest.export and (engine == "torch" or device not in ("auto", "cpu")):

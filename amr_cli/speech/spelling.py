@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from amr_cli.support.extras import require_extra
+
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _CURRENCY = re.compile(r"([$\u00a3\u20ac])([\d.,]*\d)")
 _CURRENCIES = {"$": "dollars", "\u00a3": "pounds", "\u20ac": "euros"}
@@ -33,6 +35,7 @@ def folded(letters: str) -> str:
 
 def spellings(phrase: str) -> list[tuple[str, ...]]:
     """The tokens of a phrase as it is given, with its numbers in digits, and with them in words."""
+    require_extra("speech", "finding spoken words")
     from num2words import num2words
     from text_to_num import alpha2digit
 

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib.util import find_spec
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -22,7 +21,7 @@ from amr_cli.encoders.transcript import (
 from amr_cli.speech import weights
 from amr_cli.speech.utterances import batches, quietest_point
 from amr_cli.support.arrays import Floats
-from amr_cli.support.errors import AmrError
+from amr_cli.support.extras import require_extra
 from amr_cli.support.files import digest
 from amr_cli.support.parallel import cores
 from amr_cli.support.progress import Advance
@@ -32,13 +31,13 @@ if TYPE_CHECKING:
 
 # Raise this when the same audio would give other words.
 VERSION = 1
-NOT_INSTALLED = "spoken words need the speech extra; run `pip install faster-whisper`"
 
 
 class WhisperTranscriber:
     """The model loads only when there is something to transcribe."""
 
     def __init__(self, options: SpeechOptions) -> None:
+        require_extra("speech", "finding spoken words")
         self._source = options.model or DEFAULT_SPEECH_MODEL
         # A locale such as en-GB names its language too.
         self._language = options.language and re.split("[-_]", options.language.lower())[0]
@@ -48,8 +47,6 @@ class WhisperTranscriber:
 
     def load(self) -> "Recogniser":
         if self._recogniser is None:
-            if not find_spec("faster_whisper"):
-                raise AmrError(NOT_INSTALLED)
             from amr_cli.speech.recognition import Recogniser
 
             self._recogniser = Recogniser(weights.converted(self._source), self._language)

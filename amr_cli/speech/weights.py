@@ -1,11 +1,12 @@
 """A Whisper model in the form that CTranslate2 runs."""
 
+import json
 from pathlib import Path
 
-from amr_cli.encoders.hub import fetch, quiet_transformers
+from amr_cli.encoders.hub import fetch
 from amr_cli.encoders.specs import PINNED_REVISIONS
 from amr_cli.model.onnx.prepared import prepared_folder
-from amr_cli.support.errors import AmrError, first_line
+from amr_cli.support.errors import AmrError
 from amr_cli.support.files import digest, fingerprint
 
 CONVERTED_WEIGHTS = "model.bin"
@@ -25,18 +26,16 @@ def converted(source: str) -> Path:
     def download() -> Path:
         return fetch(source, PINNED_REVISIONS.get(source))
 
-    def convert(folder: Path) -> None:
-        from ctranslate2.converters import TransformersConverter
-        from transformers import AutoConfig
+    def build(folder: Path) -> None:
+        from amr_cli.speech.conversion import convert
 
-        quiet_transformers()
         try:
-            if AutoConfig.from_pretrained(download()).model_type != "whisper":
+            if json.loads((download() / "config.json").read_bytes())["model_type"] != "whisper":
                 raise AmrError(f"{source}: is not a Whisper model; try openai/whisper-small")
-            copied = ["tokenizer.json", "preprocessor_config.json"]
-            converter = TransformersConverter(str(download()), copy_files=copied)
-            converter.convert(str(folder), quantization="int8", force=True)
-        except ValueError as error:
-            raise AmrError(f"{source}: is not a Whisper model ({first_line(error)})") from error
+            convert(download(), folder)
+        except (KeyError, FileNotFoundError) as error:
+            lacking = Path(getattr(error, "filename", None) or error.args[0]).name
+            raise AmrError(f"{source}: is not a Whisper model, since it lacks {lacking}") from error
 
-    return prepared_folder(f"{identity(source)}-speech", "speech recogniser", download, convert)
+    doing = "preparing the speech recogniser"
+    return prepared_folder(f"{identity(source)}-speech", doing, download, build)

@@ -1,12 +1,13 @@
 """Standard output and error, which may be closed, full or no longer read."""
 
+import errno
 import io
 import os
 import select
 import stat
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -32,11 +33,15 @@ class _Results(io.FileIO):
         except OSError as error:
             # Python flushes again at exit, and would fail again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), STDOUT)
-            if isinstance(error, BrokenPipeError):  # The reader has had enough, as with `| head`.
+            if _is_a_closed_pipe(error):  # The reader has had enough, as with `| head`.
                 _Results.unread = True
                 return memoryview(data).nbytes
             error.filename = "standard output"
             raise
+
+
+def _is_a_closed_pipe(error: OSError) -> bool:
+    return error.errno == errno.EPIPE or (sys.platform == "win32" and error.errno == errno.EINVAL)
 
 
 def reader_has_left() -> bool:
@@ -60,8 +65,15 @@ def take_over_streams() -> None:
     while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= STDERR:
         pass
     os.close(descriptor)
-    encoding = sys.stdout.encoding if sys.stdout else None
-    sys.stdout, sys.stderr = (
-        io.TextIOWrapper(io.BufferedWriter(raw), encoding, "backslashreplace", line_buffering=True)
-        for raw in (_Results(STDOUT, "w", closefd=False), _Messages(STDERR, "w", closefd=False))
-    )
+    sys.stdout = _in_place_of(sys.stdout, _Results(STDOUT, "w", closefd=False))
+    sys.stderr = _in_place_of(sys.stderr, _Messages(STDERR, "w", closefd=False))
+
+
+def _in_place_of(stream: TextIO | None, raw: io.FileIO) -> TextIO:
+    # Windows' console takes Unicode only through Python's own stream for it.
+    if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper) and stream.isatty():
+        stream.reconfigure(errors="backslashreplace")
+        return stream
+    encoding = stream.encoding if stream else None
+    buffer = io.BufferedWriter(raw)
+    return io.TextIOWrapper(buffer, encoding, "backslashreplace", line_buffering=True)

@@ -20,7 +20,7 @@ from amr_cli.encoders.extraction import Extractor, Selection
 from amr_cli.encoders.interface import Framing
 from amr_cli.encoders.recording import Stream
 from amr_cli.encoders.specs import EncoderPair, WhisperSpec
-from amr_cli.model.onnx.prepared import NetworkPart
+from amr_cli.model.onnx.parts import NetworkPart
 from amr_cli.model.onnx.sessions import OnnxAudioEncoder
 from amr_cli.model.stored import locate
 from amr_cli.support.timeline import Timeline

@@ -6,7 +6,16 @@ Without a GPU the CPU stands in for it. The ONNX graphs must find the same plant
 import numpy as np
 import pytest
 import torch
-from helpers import RATE, amr_process, noise, warble, write_tiny_ast, write_wav
+from helpers import (
+    RATE,
+    amr_process,
+    hum,
+    noise,
+    warble,
+    write_tiny_ast,
+    write_tiny_encoders,
+    write_wav,
+)
 
 from amr_cli import Model
 
@@ -27,31 +36,10 @@ warble = { labels = ["warble"], tags = ["Warble"] }
 """
 
 
-def hum(take):
-    return 0.2 * np.sin(2 * np.pi * (200 + 9 * take) * np.arange(2 * RATE) / RATE)
-
-
-def write_encoders(folder):
-    import transformers as hf
-
-    torch.manual_seed(0)
-    sizes = {"d_model": 16, "encoder_layers": 3, "decoder_layers": 0, "encoder_ffn_dim": 16}
-    config = hf.WhisperConfig(encoder_attention_heads=2, **sizes)
-    hf.WhisperModel(config).save_pretrained(folder / "audio")
-    hf.WhisperFeatureExtractor().save_pretrained(folder / "audio")
-
-    sizes = {"hidden_size": 32, "intermediate_size": 16, "num_attention_heads": 2}
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "hum", "warble", "scene", "change"]
-    hf.BertTokenizer({word: n for n, word in enumerate(words)}).save_pretrained(folder / "text")
-    config = hf.BertConfig(vocab_size=len(words), num_hidden_layers=1, **sizes)
-    hf.BertModel(config).save_pretrained(folder / "text")
-
-    write_tiny_ast(folder / "tagger", ["Hum", "Warble"], max_length=100, width=32)
-
-
 def train(folder, recipe, device, precision="no"):
     """With a teacher and with sentences, as the default model is."""
-    write_encoders(folder)
+    write_tiny_encoders(folder, "hum warble")
+    write_tiny_ast(folder / "tagger", ["Hum", "Warble"], max_length=100, width=32)
     for take in range(4):
         write_wav(folder / "clips" / "hum" / f"{take}.wav", hum(take))
         write_wav(folder / "clips" / "warble" / f"{take}.wav", warble(take))

@@ -1,19 +1,26 @@
 """What other systems and several processes need, as far as one Linux CPU can show it."""
 
 import ctypes
+import errno
+import io
 import os
+import pty
+import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from helpers import noise, write_wav
 
 from amr_cli import AmrError
+from amr_cli.commands import main
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.datasets.sources import AudioSource
 from amr_cli.encoders.cache import FeatureCache
 from amr_cli.encoders.extraction import Extractor
 from amr_cli.model.runtime import Runtime
+from amr_cli.support import streams
 from amr_cli.support.files import atomic
 from amr_cli.training.devices import make_accelerator
 
@@ -79,3 +86,28 @@ def test_an_empty_folder_is_replaced_as_windows_allows(tmp_path, monkeypatch):
     with pytest.raises(OSError):
         write("second")
     assert [path.name for path in tmp_path.glob("*/*")] == ["first"]
+
+
+def test_a_driver_does_not_bring_torch_into_a_light_installation(monkeypatch):
+    monkeypatch.setattr(ctypes, "CDLL", lambda name: None)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert Runtime().fast
+
+
+def test_wildcards_are_expanded_on_windows(amr, model, dog, tmp_path, monkeypatch):
+    for name in ("a[1].wav", "b.wav", "c.txt"):
+        shutil.copy(dog, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(main, "sys", SimpleNamespace(platform="win32"))
+    assert {line["file"] for line in amr("search", "*.wav", "dog").lines} == {"a[1].wav", "b.wav"}
+    assert [line["file"] for line in amr("search", "a[1].w?v", "dog").lines] == ["a[1].wav"]
+
+
+@pytest.mark.parametrize("platform", ["win32", "linux"])
+def test_only_windows_keeps_its_console_and_calls_a_closed_pipe_invalid(monkeypatch, platform):
+    monkeypatch.setattr(streams, "sys", SimpleNamespace(platform=platform))
+    on_windows = platform == "win32"
+    assert streams._is_a_closed_pipe(OSError(errno.EINVAL, "")) == on_windows
+    assert streams._is_a_closed_pipe(OSError(errno.EPIPE, ""))
+    with open(pty.openpty()[1], "w") as console, io.FileIO(os.devnull, "w") as raw:
+        assert (streams._in_place_of(console, raw) is console) == on_windows

@@ -1,7 +1,9 @@
 """Searching for words, with real Whisper on RAVDESS's actors, and tones for sounds."""
 
 import csv
+import filecmp
 import io
+import json
 import shutil
 import sqlite3
 import sys
@@ -13,8 +15,11 @@ from helpers import DOGS, KIDS, RATE, STARTS, amr_process
 
 from amr_cli import AmrError, Index, Listener
 from amr_cli.audio.reading import read_mono
+from amr_cli.encoders.hub import fetch
+from amr_cli.encoders.specs import PINNED_REVISIONS
 from amr_cli.encoders.transcript import Transcript
 from amr_cli.speech import recognition
+from amr_cli.speech.weights import converted
 
 
 def starts(lines):
@@ -118,7 +123,7 @@ def test_what_cannot_find_words_says_so(amr, model, dog, monkeypatch):
     with pytest.raises(AmrError, match="cannot be found live"):
         Listener(model, '"hello"')
     monkeypatch.setitem(sys.modules, "faster_whisper", None)
-    assert amr("search", dog, "--said=a", "--no-cache").is_one_error("pip install faster-whisper")
+    assert amr("search", dog, "--said=a", "--no-cache").is_one_error("amr[speech]")
 
 
 @pytest.mark.parametrize("sound", ["rain falling", "music", "silence"])
@@ -129,3 +134,14 @@ def test_nothing_is_invented(model, shared, sound):
     clips = [read_mono(shared / "soundbank" / path, RATE) for path in paths]
     samples = np.concatenate([np.zeros(5 * RATE, "f4"), *clips])
     assert model.encode(samples, sample_rate=RATE, speech=True).words.words == ()
+
+
+def test_whisper_is_converted_as_by_ctranslate2_itself(tmp_path):
+    from ctranslate2.converters import TransformersConverter
+
+    source = fetch("openai/whisper-base", PINNED_REVISIONS["openai/whisper-base"])
+    TransformersConverter(str(source)).convert(tmp_path, quantization="int8", force=True)
+    ours = converted("openai/whisper-base")
+    assert filecmp.cmp(ours / "model.bin", tmp_path / "model.bin", shallow=False)
+    for name in ("config.json", "vocabulary.json"):
+        assert json.loads((ours / name).read_bytes()) == json.loads((tmp_path / name).read_bytes())

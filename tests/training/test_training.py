@@ -21,7 +21,7 @@ from amr_cli.training.data import TrainingData
 from amr_cli.training.pretraining import RAREST, commonness
 from amr_cli.training.recipe import load_recipe
 
-pytestmark = pytest.mark.bundled_model
+pytestmark = [pytest.mark.bundled_model, pytest.mark.usefixtures("untraced")]
 
 RECIPE = """
 [network]

@@ -1,20 +1,23 @@
-"""Sentences about several sounds of a mixture, and the spans that their joining words mean."""
+"""Sentences about several sounds of a mixture, with their answers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from numpy.random import Generator
 
 from amr_cli.datasets.mixing.bank import pick
 from amr_cli.datasets.mixing.mixer import Contents
-from amr_cli.support.timeline import Span, merge
+from amr_cli.datasets.mixing.relations import (
+    SHORTEST_SPAN,
+    Tracks,
+    absence,
+    either,
+    in_turn,
+    overlap,
+    together,
+)
+from amr_cli.support.timeline import Span
 
-Tracks = Sequence[list[Span]]
-"""When each of a sentence's sounds is heard, in the sentence's order."""
-
-LONGEST_GAP = 5.0
-SHORTEST_SPAN = 0.6
 WHOLE_SCENE_SHARE = 0.45
 SENTENCES_A_MINUTE = 20
 BACKGROUND_PROMINENCE = 0.25
@@ -26,36 +29,6 @@ class Question(NamedTuple):
     spans: list[Span]
     template: str | None = None
     """Has a place for each sound."""
-
-
-def overlap(tracks: Tracks, scene: Span) -> list[Span]:
-    shared = [scene]
-    for track in tracks:
-        shared = [(max(a, c), min(b, d)) for a, b in shared for c, d in track if c < b and a < d]
-    return shared
-
-
-def either(tracks: Tracks, scene: Span) -> list[Span]:
-    return merge(span for track in tracks for span in track)
-
-
-def together(tracks: Tracks, scene: Span) -> list[Span]:
-    stretches = merge(either(tracks, scene), LONGEST_GAP)
-    return [stretch for stretch in stretches if all(overlap([t], stretch) for t in tracks)]
-
-
-def in_turn(tracks: Tracks, scene: Span) -> list[Span]:
-    spans = []
-    for stretch in together(tracks, scene):
-        own = [overlap([track], stretch) for track in tracks]
-        if all(first[0][0] + SHORTEST_SPAN < second[-1][1] for first, second in pairwise(own)):
-            spans.append((own[0][0][0], own[-1][-1][1]))
-    return spans
-
-
-def absence(tracks: Tracks, scene: Span) -> list[Span]:
-    edges = [scene[0], *(edge for span in tracks[-1] for edge in span), scene[1]]
-    return overlap([list(zip(edges[::2], edges[1::2], strict=True)), *tracks[:-1]], scene)
 
 
 Meaning = Callable[[Tracks, Span], list[Span]]

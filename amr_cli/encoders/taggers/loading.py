@@ -7,6 +7,7 @@ from pathlib import Path
 from amr_cli.encoders.specs import clap_source
 from amr_cli.encoders.taggers.interface import SEARCH_RATE, Tagger
 from amr_cli.support.errors import AmrError
+from amr_cli.support.extras import require_extra
 from amr_cli.support.files import cache_folder
 
 YAMNET_URL = (
@@ -28,6 +29,7 @@ def load_tagger(
         if not path.is_file():
             raise AmrError(f"{name}: no such file")
         return TfliteTagger(path, frame_rate)
+    require_extra("train", f"the tagger {name}, which runs in torch,")
     if source := clap_source(name):
         from amr_cli.encoders.taggers.clap import ClapTagger
 
@@ -40,6 +42,7 @@ def load_tagger(
 
 
 def _fetch_yamnet() -> Path:
+    require_extra("tflite", "the tagger yamnet")
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)

@@ -14,6 +14,7 @@ import numpy as np
 from amr_cli.encoders.taggers.interface import Classifier
 from amr_cli.support.arrays import Floats, logit, sigmoid
 from amr_cli.support.errors import AmrError
+from amr_cli.support.extras import require_extra
 from amr_cli.support.files import checksum, read_text
 from amr_cli.support.parallel import cores
 
@@ -75,12 +76,9 @@ class TfliteTagger(Classifier):
 
 
 def _interpreter(path: Path) -> Any:
-    try:
-        from ai_edge_litert.interpreter import Interpreter
-    except ImportError as error:
-        raise AmrError(
-            f"{path}: a .tflite tagger needs LiteRT; run `pip install ai-edge-litert`"
-        ) from error
+    require_extra("tflite", f"{path}: a .tflite tagger")
+    from ai_edge_litert.interpreter import Interpreter
+
     try:
         with _without_native_messages(), warnings.catch_warnings(action="ignore"):
             interpreter = Interpreter(

@@ -1,23 +1,20 @@
-"""`make templates`: traces the default model, and keeps its graphs without their weights."""
+"""`make templates`: traces the default model, and keeps its graphs without their weights.
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
+Those of earlier default models stay, since every index holds a copy of the model that made it.
+"""
 
-from amr_cli.model.onnx.graph_files import write_template
-from amr_cli.model.onnx.prepared import AudioPart, NetworkPart, TextPart
-from amr_cli.model.stored import DEFAULT_MODEL, bundled_folder, locate
+from amr_cli.model.onnx.parts import parts_of
+from amr_cli.model.onnx.sessions import TOKENIZER
+from amr_cli.model.stored import DEFAULT_MODEL, locate
 from amr_cli.support.files import remove
 
 
 def main() -> None:
-    model = locate(DEFAULT_MODEL)
-    remove(bundled_folder() / "graphs")
-    for part in AudioPart(model.encoders.audio), TextPart(model.encoders.text), NetworkPart(model):
-        with TemporaryDirectory() as traced:
-            part.trace(Path(traced), int8=False)
-            part.templates.mkdir(parents=True)
-            for graph in Path(traced).glob("*.onnx"):
-                write_template(graph, part.weights(), part.templates / graph.name)
+    for part in parts_of(locate(DEFAULT_MODEL)):
+        remove(folder := part.bundled_templates)
+        folder.mkdir(parents=True)
+        part.write_templates(folder)
+        remove(folder / TOKENIZER)
 
 
 if __name__ == "__main__":

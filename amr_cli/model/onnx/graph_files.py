@@ -1,8 +1,4 @@
-"""Rewriting ONNX files, without torch.
-
-A *template* is a traced graph whose weights have been replaced by their names in a safetensors
-file. Tracing takes most of a minute, so the default model's templates come with amr.
-"""
+"""Rewriting ONNX files, without torch."""
 
 import logging
 import warnings
@@ -20,7 +16,8 @@ TRANSPOSED = " transposed"
 LEAST_WEIGHTS = 64
 
 
-def write_template(graph: Path, weights: Path, template: Path) -> None:
+def strip_weights(graph: Path, weights: Path) -> None:
+    """Makes it a template: each tensor that is in `weights` gives way to its name there."""
     names = {}
     with safe_open(weights, "numpy") as file:
         for name in file.keys():  # noqa: SIM118
@@ -31,18 +28,18 @@ def write_template(graph: Path, weights: Path, template: Path) -> None:
     for initializer in model.graph.initializer:
         if np.prod(initializer.dims) >= LEAST_WEIGHTS and hash(initializer.raw_data) in names:
             initializer.doc_string, initializer.raw_data = names[hash(initializer.raw_data)], b""
-    onnx.save(model, template)
+    onnx.save(model, graph)
 
 
 def fill_template(template: Path, weights: Path, graph: Path) -> None:
     model = onnx.load(template)
-    with safe_open(weights, "numpy") as file:
-        for initializer in model.graph.initializer:
-            if name := initializer.doc_string:
+    for initializer in model.graph.initializer:
+        if name := initializer.doc_string:
+            with safe_open(weights, "numpy") as file:
                 tensor = file.get_tensor(name.removesuffix(TRANSPOSED)).astype(np.float32)
-                tensor = tensor.T if name.endswith(TRANSPOSED) else tensor
-                filled = numpy_helper.from_array(tensor.reshape(initializer.dims), initializer.name)
-                initializer.CopyFrom(filled)
+            tensor = tensor.T if name.endswith(TRANSPOSED) else tensor
+            filled = numpy_helper.from_array(tensor.reshape(initializer.dims), initializer.name)
+            initializer.CopyFrom(filled)
     onnx.save(model, graph)
 
 
