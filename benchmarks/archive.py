@@ -1,6 +1,6 @@
 """An index's size, its speed as whole processes, and its agreement with a search of the files.
 
-Usage: python benchmarks/archive.py SHARED WORK    (on Linux, with an idle machine and 9 GB in WORK)
+Usage: python benchmarks/archive.py DATA WORK    (on Linux, with an idle machine and 9 GB in WORK)
 
 Five hours are mixed from the sound bank and indexed. The larger indexes repeat their embeddings:
 with noise up to 100 hours, and as copies of those up to 1,000.

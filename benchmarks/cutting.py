@@ -1,6 +1,6 @@
 """`amr cut` on an hour: whether picture and sound stay in step, its memory, and its speed.
 
-Usage: python benchmarks/cutting.py SHARED WORK    (with ffmpeg)
+Usage: python benchmarks/cutting.py DATA WORK    (with ffmpeg)
 
 The video has a flash and a beep together every ten seconds, and has 100 cuts between them.
 """

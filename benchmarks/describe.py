@@ -1,6 +1,6 @@
 """How many of bench/mixed's planted sounds `amr describe` names, and how many it invents.
 
-Usage: python benchmarks/describe.py SHARED [MODEL]
+Usage: python benchmarks/describe.py DATA [MODEL]
 
 A planted sound is taken to be the known one that is worded most like its query. A name counts if
 it is that sound, or a broader or narrower term, and one of its moments overlaps the planted one.

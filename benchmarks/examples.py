@@ -1,6 +1,6 @@
 """Searching by example on real recordings: mean AP over clips, by each clip's best confidence.
 
-Usage: python benchmarks/examples.py SHARED REAL_AUDIO [MODEL]
+Usage: python benchmarks/examples.py REAL [MODEL]
 
 An example is a sound's longest span in one clip, and that clip is then left out. The simulated
 listener takes the best hit of the best unmarked clip, and marks it right if half of it is the
@@ -74,10 +74,10 @@ class Trial:
                 yield self.compared(self.best_hits(query, unheard))
 
 
-def main(shared: Path, audio: Path, model: Model) -> None:
-    encode = cache(lambda vid: model.encode(audio / f"{vid}.wav"))
+def main(real: Path, model: Model) -> None:
+    encode = cache(lambda vid: model.encode(real / f"{vid}.wav"))
     sounds = defaultdict(dict)
-    for item in read_annotations(shared / "real" / "events.jsonl"):
+    for item in read_annotations(real / "events.jsonl"):
         sounds[item.query][item] = encode(item.vid)
     trials = [Trial(model, clips) for clips in sounds.values()]
     ways = {
@@ -94,4 +94,4 @@ def main(shared: Path, audio: Path, model: Model) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), Model(*sys.argv[3:4]))
+    main(Path(sys.argv[1]), Model(*sys.argv[2:3]))

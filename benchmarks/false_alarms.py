@@ -1,6 +1,6 @@
 """What three wrong marks do to one site's recurring false alarm, and to the true hits.
 
-Usage: python benchmarks/false_alarms.py SHARED WORK [MODEL]
+Usage: python benchmarks/false_alarms.py DATA WORK [MODEL]
 
 Each sound gets two recordings of held-out clips over ambience. In one, a single source recurs, in
 takes that differ in excerpt, speed, colour, room and level. The other has many sources, and gives

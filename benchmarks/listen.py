@@ -1,6 +1,6 @@
 """`amr listen` against `amr search --all`: agreement, delay, processor time and memory.
 
-Usage: python benchmarks/listen.py SHARED [HOURS]    (on Linux; 24 hours by default)
+Usage: python benchmarks/listen.py DATA [HOURS]    (on Linux; 24 hours by default)
 """
 
 import resource

@@ -1,6 +1,6 @@
 """Our MS-CLAP encoders against the `msclap` package, on one random checkpoint.
 
-Usage: python benchmarks/msclap_check.py SHARED WORK
+Usage: python benchmarks/msclap_check.py DATA WORK
 
 `msclap` needs NumPy 1 and transformers 4, so it is installed apart, in WORK/venv.
 """

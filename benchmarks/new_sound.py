@@ -1,6 +1,6 @@
 """Leave a sound out of training, then teach it with ten clips.
 
-Usage: python benchmarks/new_sound.py SHARED WORK [SOUND]
+Usage: python benchmarks/new_sound.py DATA WORK [SOUND]
 """
 
 import shutil

@@ -1,6 +1,6 @@
 """The paper's Tables 1 and 2 and Figure 2, on bench/mixed and on real recordings.
 
-Usage: python benchmarks/paper.py SHARED REAL_AUDIO WORK
+Usage: python benchmarks/paper.py DATA REAL WORK
 
 Every row trains a fresh memory and heads on the same batches, over one frozen alignment branch,
 which stands in for encoders that share a text-audio space. It writes WORK/short.md and
@@ -74,11 +74,11 @@ TABLES = {
 
 
 class Study:
-    def __init__(self, shared: Path, real_audio: Path, work: Path) -> None:
+    def __init__(self, shared: Path, real: Path, work: Path) -> None:
         self.runs = Runs(shared / "soundbank" / "clips.csv", work)
         self.base = base = Model(self.runs.base, device="cpu")
         mixed = shared / "bench" / "mixed"
-        sets = {name: (shared / "real" / f"{name}.jsonl", real_audio) for name in REAL_SETS}
+        sets = {name: (real / f"{name}.jsonl", real) for name in REAL_SETS}
         sets["mixed"] = mixed / "queries.jsonl", mixed / "audio"
         self.queries, self.sources = {}, {}
         for name, (annotations, audio) in sets.items():
@@ -189,10 +189,10 @@ def publish(path: Path, *parts: str) -> None:
     print(*parts, sep="\n", flush=True)
 
 
-def main(shared: Path, real_audio: Path, work: Path) -> None:
+def main(shared: Path, real: Path, work: Path) -> None:
     # Every run would repeat its caveats about the same sentences.
     logging.getLogger("amr_cli").setLevel(logging.ERROR)
-    study = Study(shared, real_audio, work)
+    study = Study(shared, real, work)
     with ThreadPoolExecutor(cores()) as pool:
         long_budget(study, pool, short_budget(study, pool))
 

@@ -1,7 +1,7 @@
 """Proves the CASTELLA pipeline on simulated features. The figures are no CASTELLA result.
 
 A signal is planted at the real reference spans, in the layout of the public feature files.
-Usage: python benchmarks/planted_castella.py SHARED WORK
+Usage: python benchmarks/planted_castella.py DATA WORK
 """
 
 import math

@@ -1,15 +1,14 @@
 """How well and how fast spoken phrases are found, beside plain faster-whisper with a text match.
 
-Usage: python benchmarks/speech.py SHARED WORK AMBIENCES    (with `pip install piper-tts`)
+Usage: python benchmarks/speech.py DATA WORK REAL    (with `pip install piper-tts`)
 
-AMBIENCES is the git directory of the repository in SHARED/real/beds.csv. Speech is laid 5 to 20 dB
+REAL is the folder that benchmarks/real built. Speech is laid 5 to 20 dB
 above the sound bank's backgrounds: RAVDESS's actors, and Piper's voices reading speech.json.
 """
 
-import csv
 import json
 import re
-import subprocess
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -116,17 +115,15 @@ def write_recording(
     soundfile.write(path, 0.7 * samples / np.abs(samples).max(), RATE)
 
 
-def write_all(shared: Path, work: Path, ambiences: Path) -> None:
+def write_all(shared: Path, work: Path, real: Path) -> None:
     work.mkdir(parents=True, exist_ok=True)
     beds = [clip.path for clip in read_clips(shared / "soundbank" / "clips.csv") if clip.background]
     kinds = {"real": acted(shared), "synthetic": synthetic(np.random.default_rng(0))}
     for kind, lines in kinds.items():
         for number in range(FILES):
             write_recording(work / f"{kind}-{number}.flac", lines, beds, (0.5, 8), number)
-    with (shared / "real" / "beds.csv").open() as table:
-        for bed in (bed for bed in csv.DictReader(table) if bed["vid"] in SPEECHLESS):
-            blob = ["git", f"--git-dir={ambiences}", "cat-file", "blob", bed["blob"]]
-            (work / f"ambience-{bed['vid']}.mp3").write_bytes(subprocess.check_output(blob))
+    for name in SPEECHLESS:
+        shutil.copyfile(real / f"{name}.wav", work / f"ambience-{name}.wav")
     write_recording(work / "continuous.flac", kinds["synthetic"], beds, (0.1, 0.5), FILES)
     soundfile.write(
         work / "hour.flac", np.tile(read_mono(work / "continuous.flac", RATE), 12), RATE
@@ -187,9 +184,9 @@ def hundred_hours(work: Path) -> Path:
     return work / "index"
 
 
-def main(shared: Path, work: Path, ambiences: Path) -> None:
+def main(shared: Path, work: Path, real: Path) -> None:
     if not (work / "hour.flac").exists():
-        write_all(shared, work, ambiences)
+        write_all(shared, work, real)
     model, phrases = Model(), [*TEXT["phrases"], *TEXT["absent"], *STATEMENTS.values()]
     folder = str(converted(DEFAULT_SPEECH_MODEL))
     whisper = WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=cores())

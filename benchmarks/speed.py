@@ -1,6 +1,6 @@
 """Whole-process search times against benchmarks/baseline.py, and what the speed costs.
 
-Usage: python benchmarks/speed.py SHARED WORK    (on Linux, with an idle machine and 2 GB in WORK)
+Usage: python benchmarks/speed.py DATA WORK    (on Linux, with an idle machine and 2 GB in WORK)
 """
 
 import json

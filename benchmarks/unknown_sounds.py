@@ -1,6 +1,6 @@
 """Leave three sounds out of training, then find them in mixtures from one example and from five.
 
-Usage: python benchmarks/unknown_sounds.py SHARED WORK
+Usage: python benchmarks/unknown_sounds.py DATA WORK
 """
 
 import sys
