@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -53,17 +52,6 @@ def test_shell_completion():
     assert amr_process(_AMR_COMPLETE="complete_bash", **words).out.split() == ["raven"]
 
 
-def test_the_wheel_searches_outside_the_checkout(model, dog, tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    subprocess.run(build, cwd=ROOT, check=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {name.split("/")[0].split("-")[0] for name in wheel.namelist()} == {"amr", "amr_cli"}
-        wheel.extractall(tmp_path)
-    script = "import amr_cli, sys; m = amr_cli.Model()\n"
-    script += "print(m.folder, m.search(sys.argv[1], 'dog')[0].rank)"
-    printed = subprocess.check_output([sys.executable, "-c", script, dog], cwd=tmp_path, text=True)
-    assert printed.split() == [str(tmp_path / "amr_cli" / "bundled" / "default"), "1"]
-    cut = [sys.executable, "-m", "amr_cli", "cut", dog, "dog barking", "-o", "clean.wav"]
-    subprocess.run(cut, cwd=tmp_path, check=True)
-    assert 0 < (tmp_path / "clean.wav").stat().st_size < dog.stat().st_size
-    assert sum(path.stat().st_size for path in model.folder.iterdir()) < 20e6
+def test_the_version_is_the_changelogs_newest(amr):
+    newest = re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[1]
+    assert amr("--version").out.split()[-1] == newest

@@ -59,13 +59,12 @@ class Part(ABC):
             return self.bundled_templates
         if model_folder and is_intact(own := model_folder / TEMPLATES / self.identity):
             return own
-        purpose = f"tracing this model's {self.what}, which came without its graphs,"
-        return prepared_folder(
-            f"{self.identity}-templates",
-            f"tracing the {self.what}",
-            lambda: (require_extra("train", purpose), self.weights()),
-            self.write_templates,
-        )
+        name, doing = f"{self.identity}-templates", f"tracing the {self.what}"
+        return prepared_folder(name, doing, self._get_ready_to_trace, self.write_templates)
+
+    def _get_ready_to_trace(self) -> None:
+        require_extra("train", f"tracing this model's {self.what}, which came without its graphs,")
+        self.weights()
 
     def write_templates(self, folder: Path) -> None:
         from amr_cli.model.onnx.graph_files import strip_weights
