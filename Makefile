@@ -1,5 +1,5 @@
 # make run [AUDIO=clip.wav QUERY="dog barking"]    make test    make test-slow    make check
-# make reference    make templates
+# make reference    make templates    make phrases
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -12,7 +12,7 @@ export RUN_AUDIO := $(or $(value AUDIO),$(VENV)/sample.wav)
 export RUN_QUERY := $(if $(value AUDIO),$(value QUERY),$(or $(value QUERY),siren))
 unexport AUDIO QUERY
 
-.PHONY: run test test-slow check reference templates
+.PHONY: run test test-slow check reference templates phrases
 
 run: $(VENV)/.installed $(if $(value AUDIO),,$(VENV)/sample.wav)
 	@$(BIN)/amr search --query "$$RUN_QUERY" -- "$$RUN_AUDIO"
@@ -34,6 +34,9 @@ reference: $(VENV)/.installed
 
 templates: $(VENV)/.installed-dev
 	$(BIN)/python -m amr_cli.model.onnx.bundle_templates
+
+phrases: $(VENV)/.installed-dev
+	$(BIN)/python -m amr_cli.training.phrases
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -11,6 +11,7 @@ from amr_cli.audio.discovery import survey
 from amr_cli.audio.media import Media, probe
 from amr_cli.audio.pipes import is_pipe
 from amr_cli.commands import options
+from amr_cli.commands.groups import Without
 from amr_cli.commands.reporting import Outputs
 from amr_cli.commands.searching import ModelChoice, opened, split_arguments
 from amr_cli.editing.containers import container_for
@@ -19,7 +20,6 @@ from amr_cli.editing.plan import Action, chosen, pieces
 from amr_cli.editing.writing import write_recording, write_timeline
 from amr_cli.output.formats import TIMELINES, format_for, require_writer
 from amr_cli.search.results import one_line
-from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.signals import exit_on_signals
 from amr_cli.support.timeline import Span, clock
@@ -34,10 +34,8 @@ def cut(
         list[str] | None,
         Argument(metavar="AUDIO... QUERY", help="A recording, or several with --keep; a query."),
     ] = None,
-    query: options.Queries = None,
-    said: options.Said = None,
-    like: options.Like = None,
-    unlike: options.Unlike = None,
+    *,
+    asked: options.Asked,
     listing: Annotated[
         Path | None,
         Option("--from", help="Take the moments from a search's output or a review's marks."),
@@ -53,17 +51,8 @@ def cut(
     min_confidence: options.MinConfidence = None,
     fps: options.Fps = None,
     overwrite: options.Overwrite = False,
-    start: options.Start = None,
-    end: options.End = None,
-    channel: options.Channel = None,
-    track: options.Track = None,
-    model_name: options.ModelUnlessIndexed = None,
-    tagger: options.Tagger = None,
-    speech_model: options.SpeechModel = None,
-    language: options.Language = None,
-    device: options.Device = "auto",
-    engine: options.EngineChoice = "auto",
-    no_cache: options.NoCache = False,
+    part: options.Part,
+    choice: Annotated[ModelChoice, Without({"encoder"})],
 ) -> None:
     """Write a recording without the moments that match. Exits 1, writing nothing, if none do."""
     if mute and keep:
@@ -72,30 +61,29 @@ def cut(
         raise AmrError("say where to write, as in -o clean.wav, or add --dry-run")
     if min_confidence == 0:
         raise AmrError("only confident moments are cut; give a --min-confidence above 0")
-    if listing and (like or unlike or min_confidence or start or end):
+    if listing and (any(asked.examples) or min_confidence or part.start or part.end):
         raise AmrError("--from takes its moments as they are; leave out the options of a search")
     action: Action = "mute" if mute else "keep" if keep else "remove"
-    paths, texts = split_arguments(arguments or [], query or [], None, bool(like or listing), said)
+    paths, texts = split_arguments(arguments, asked, None, optional=bool(listing))
     found = survey(paths)
     found.drop_clips(named_too=False)
     listed = listed_moments(listing, found.files, texts) if listing else None
     files = list(listed) if listed else found.files
     _check(files, action, output, overwrite, [listing] if listing else [])
-    options.keep_examples([output], [*(like or ()), *(unlike or ())])
+    asked.keep_examples_from(output)
     frame_rate, failures = options.frame_rate(fps), len(found.faults)
     if listed is None:
-        selection = options.selection(start, end, channel, track)
-        choice = ModelChoice(
-            model_name, tagger, device, engine, not no_cache, None, speech_model, language
-        )
-        nowhere = Outputs("jsonl", None, overwrite)
-        with opened(files, None, selection, nowhere, choice, WallClock()) as (model, collection):
-            queries = model.queries(texts, like or (), unlike or (), collection.example_source())
-            listed = {file: [] for file in files}
-            for moment in collection.search(queries, model.settings(queries, None, min_confidence)):
-                listed[Path(moment.file)].append((moment.start, moment.end))
-            failures += collection.results.failures
-    moments = {probe(file, track, frame_rate): spans for file, spans in listed.items() if spans}
+        with opened(files, None, part, options.Times(), Outputs(), choice) as (model, collection):
+            results = model.search_in(collection, texts, *asked.examples, None, min_confidence)
+        listed = {file: [] for file in files}
+        for moment in results.moments:
+            listed[Path(moment.file)].append((moment.start, moment.end))
+        if results.refused and not results.queries:
+            raise Exit(2)
+        failures += results.failures + len(results.refused)
+    moments = {
+        probe(file, part.track, frame_rate): spans for file, spans in listed.items() if spans
+    }
     with exit_on_signals():
         has_cut = _cut(moments, action, pad, output, dry_run)
     raise Exit(2 if failures else 0 if has_cut else 1)

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 
 from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
+from amr_cli.commands.groups import Without
 from amr_cli.commands.searching import ModelChoice
 from amr_cli.encoders.extraction import Selection
 from amr_cli.encoders.transcript import SpeechOptions
@@ -23,6 +24,7 @@ def index(
     paths: Annotated[
         list[Path] | None, Argument(metavar="AUDIO...", help="Files or folders.")
     ] = None,
+    *,
     out: Annotated[
         Path | None, Option(help="The folder of a lasting index. Without it, the cache is filled.")
     ] = None,
@@ -38,15 +40,9 @@ def index(
         str, Option(metavar="I/N", help="Take only share I of N, counted from 1.")
     ] = "1/1",
     speech: Annotated[bool, Option("--speech", help="Also keep the spoken words.")] = False,
-    speech_model: options.SpeechModel = None,
-    language: options.Language = None,
-    clock_format: options.ClockFormat = None,
-    channel: options.Channel = None,
-    track: options.Track = None,
-    model_name: options.ModelUnlessIndexed = None,
-    tagger: options.Tagger = None,
-    device: options.Device = "auto",
-    engine: options.EngineChoice = "auto",
+    times: Annotated[options.Times, Without({"timezone", "between", "since", "until"})],
+    part: options.WholeRecordings,
+    choice: Annotated[ModelChoice, Without({"encoder", "no_cache"})],
 ) -> None:
     """Encode recordings ahead of time. Run it again to carry on, or to take in new files."""
     match = re.fullmatch(r"(\d+)/(\d+)", shard)
@@ -64,20 +60,17 @@ def index(
     if cluster and not out:
         raise AmrError("--cluster builds a lasting index; add --out DIR")
     share = int(match[1]), int(match[2])
-    speech = bool(speech or speech_model or language)
+    words = SpeechOptions(choice.speech_model, choice.language)
+    speech = speech or any(words)
     if out:
         from amr_cli.index.updating import Update
 
-        words = SpeechOptions(speech_model, language) if speech else None
-        update = Update(
-            model_name, tagger, device, engine, channel, track, clock_format, prune, cluster, words
-        )
+        model = choice.name, choice.tagger, choice.device, choice.engine
+        heard = part.channel, part.track, times.clock_format
+        update = Update(*model, *heard, prune, cluster, words if speech else None)
         raise Exit(0 if update.run(out, paths, share) else 2)
-    listing, heard = survey(paths), Selection(channel=channel, track=track)
-    choice = ModelChoice(
-        model_name, tagger, device, engine, speech_model=speech_model, language=language
-    )
-    failed = _cache(listing.share(*share), choice, heard, speech)
+    listing = survey(paths)
+    failed = _cache(listing.share(*share), choice, part.selection(), speech)
     listing.close(failed)
     raise Exit(2 if failed or listing.faults else 0)
 

@@ -18,11 +18,10 @@ from typer import Argument, Exit, Option
 from amr_cli.audio.pipes import STDIN, is_pipe
 from amr_cli.audio.start_time import start_time, why_no_time
 from amr_cli.commands import options
+from amr_cli.commands.groups import Without
 from amr_cli.commands.searching import ModelChoice, split_arguments
-from amr_cli.model.stored import DEFAULT_MODEL
 from amr_cli.output.meter import meter
 from amr_cli.search.results import one_line
-from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 from amr_cli.support.streams import reader_has_left
 from amr_cli.support.timeline import clock
@@ -46,9 +45,8 @@ def listen(
         list[str],
         Argument(metavar="SOURCE QUERY", help="- for a pipe, a growing file or a folder; a query."),
     ],
-    query: options.Queries = None,
-    like: options.Like = None,
-    unlike: options.Unlike = None,
+    *,
+    asked: Annotated[options.Asked, Without({"said"})],
     min_confidence: Annotated[
         float | None, Option(min=0.01, max=1, help="Leave out moments below this.")
     ] = None,
@@ -56,8 +54,7 @@ def listen(
         bool, Option("--early", help="Also print a line when a sound begins.")
     ] = False,
     show_clock: Annotated[bool, Option("--clock", help="Add wall-clock times.")] = False,
-    clock_format: options.ClockFormat = None,
-    timezone: options.Timezone = None,
+    times: Annotated[options.Times, Without({"between", "since", "until"})],
     as_json: Annotated[bool, Option("--json", help="Print JSON Lines even on a terminal.")] = False,
     clips: options.Clips = None,
     pad: options.Pad = 0.0,
@@ -66,12 +63,8 @@ def listen(
         float,
         Option(min=0, help="Stop when a file or folder has had no audio for this many seconds."),
     ] = 60,
-    channel: options.Channel = None,
-    track: options.Track = None,
-    model_name: options.ModelName = DEFAULT_MODEL,
-    tagger: options.Tagger = None,
-    device: options.Device = "auto",
-    engine: options.EngineChoice = "auto",
+    part: options.WholeRecordings,
+    choice: Annotated[ModelChoice, Without({"encoder", "speech_model", "language", "no_cache"})],
 ) -> None:
     """Print each moment of live audio as soon as it has ended."""
     from amr_cli.live.clips import LiveClips
@@ -80,24 +73,29 @@ def listen(
     from amr_cli.live.listener import Listener
     from amr_cli.live.source import LiveSource
 
-    (path, *others), texts = split_arguments(arguments, query or [], None, optional=bool(like))
+    (path, *others), texts = split_arguments(arguments, asked, None)
     if others:
         raise AmrError("give one source to listen to; run amr listen once for each")
     if path == STDIN and os.isatty(0):
         raise AmrError("standard input is a terminal; pipe audio in, or name a file")
-    wall_clock = WallClock(clock_format, timezone)
-    if show_clock and path.is_file() and start_time(path, clock_format) is None:
+    wall_clock = times.wall_clock()
+    if show_clock and path.is_file() and start_time(path, times.clock_format) is None:
         raise AmrError(f"{path}: {why_no_time(path)}")
     cutter = LiveClips(clips, pad, overwrite) if clips else None
-    model = ModelChoice(model_name, tagger, device, engine).load()
-    asked = model.queries(texts, like or (), unlike or ())
-    listener = Listener(model, asked, min_confidence=min_confidence, early=early, name=str(path))
-    times = LiveClock(wall_clock) if show_clock else None
-    lines = _Lines(as_json or not sys.stdout.isatty(), early, times, cutter)
+    model = choice.load()
+    every = model.queries(texts, *asked.examples)
+    if not (queries := [query for query in every if query.answerable]):
+        raise Exit(2)
+    listener = Listener(model, queries, min_confidence=min_confidence, early=early, name=str(path))
+    live_clock = LiveClock(wall_clock) if show_clock else None
+    lines = _Lines(as_json or not sys.stdout.isatty(), early, live_clock, cutter)
     with TemporaryDirectory() as scratch, _signals() as caught:
-        source = LiveSource(follow(path, idle, Path(scratch)), channel, track, path.is_dir())
+        source = LiveSource(
+            follow(path, idle, Path(scratch)), part.channel, part.track, path.is_dir()
+        )
         _follow(source, listener, lines, caught, tells_of_stalls=is_pipe(path))
-    raise Exit(KILLED_BY + caught[0] if caught else 0 if lines.count or reader_has_left() else 1)
+    status = 2 if queries != every else 0 if lines.count or reader_has_left() else 1
+    raise Exit(KILLED_BY + caught[0] if caught else status)
 
 
 @dataclass

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from amr_cli import __version__
+from amr_cli.commands.groups import with_groups_spread
 from amr_cli.commands.help import GroupedHelp
 from amr_cli.commands.messages import Messages
 from amr_cli.support.errors import AmrError
@@ -31,7 +32,8 @@ def application(arguments: Sequence[str] = ()) -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(root)
     for name in set(arguments[:1]) & set(COMMANDS) or COMMANDS:
-        app.command(cls=GroupedHelp)(resolve_name(f"amr_cli.commands.{name}:{name}"))
+        command = resolve_name(f"amr_cli.commands.{name}:{name}")
+        app.command(cls=GroupedHelp)(with_groups_spread(command))
     return app
 
 

@@ -1,16 +1,17 @@
-"""Options that several commands share."""
+"""Options that several commands share, singly and in groups."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from amr_cli.audio.pipes import STDIN
+from amr_cli.commands.groups import Without
 from amr_cli.encoders.extraction import Selection
 from amr_cli.model.runtime import Engine
-from amr_cli.output.formats import Format
-from amr_cli.search.counts import Period
+from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 from amr_cli.support.extras import require_extra
 from amr_cli.support.files import identity, require_absent
@@ -22,75 +23,15 @@ PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 ModelName = Annotated[
     str, Option("--model", "-m", envvar="AMR_MODEL", help="A name from `amr models`, or a folder.")
 ]
-ModelUnlessIndexed = Annotated[
-    str | None,
-    Option(
-        "--model",
-        "-m",
-        envvar="AMR_MODEL",
-        help="A name from `amr models`, or a folder. By default `default`, or an index's own.",
-    ),
-]
-Queries = Annotated[
-    list[str] | None,
-    Option("--query", "-q", help="A query, in place of QUERY. Repeat it for several."),
-]
-Said = Annotated[
-    list[str] | None, Option(metavar="WORDS", help="Find where these words are spoken. May repeat.")
-]
-SpeechModel = Annotated[
-    str | None,
-    Option(
-        metavar="WHISPER", help="A Whisper, by hub name or folder. By default openai/whisper-base."
-    ),
-]
-Language = Annotated[
-    str | None, Option(metavar="CODE", help="The spoken language, as in de. By default detected.")
-]
-Like = Annotated[
-    list[str] | None,
-    Option(
-        metavar="EXAMPLE", help="Find sounds like this: FILE, FILE#t=START,END or a CSV of marks."
-    ),
-]
-Unlike = Annotated[
-    list[str] | None, Option(metavar="EXAMPLE", help="An example of what should not be found.")
-]
 IndexFolder = Annotated[
     Path | None, Option("--index", help="Search this index, in place of AUDIO.")
 ]
-Clock = Annotated[
-    bool, Option("--clock", help="Add wall-clock times, from files' names or metadata.")
-]
-ClockFormat = Annotated[
-    str | None,
-    Option(metavar="PATTERN", help="The strptime pattern of the time in names, or `metadata`."),
-]
-Timezone = Annotated[
-    str | None,
-    Option(metavar="ZONE", help="Show times in this zone, and assume it if none is stated."),
-]
-Between = Annotated[
-    str | None, Option(metavar="HH:MM-HH:MM", help="Only these times of day, as in 22:00-07:00.")
-]
-Since = Annotated[str | None, Option(metavar="DATE", help="Only from this date, or date and time.")]
-Until = Annotated[
-    str | None, Option(metavar="DATE", help="Only up to this time, or through this date.")
-]
-Level = Annotated[bool, Option("--level", help="Add each moment's RMS and peak in dBFS.")]
-CountBy = Annotated[Period | None, Option(help="Give totals instead of listing the moments.")]
 Device = Annotated[str, Option(help="Where to run: auto, cpu, cuda, cuda:1 and so on.")]
 EngineChoice = Annotated[
     Engine, Option(help="auto uses fast int8 ONNX graphs on a CPU; torch uses full precision.")
 ]
 NoCache = Annotated[
     bool, Option("--no-cache", help="Do not use the cache of encoded audio and words.")
-]
-Channel = Annotated[
-    int | None, Option(min=1, help="Hear one channel, counted from 1, instead of their mean.")
-]
-Track = Annotated[
-    int | None, Option(min=1, help="Hear this sound track, counted from 1, not the default one.")
 ]
 Tagger = Annotated[
     str | None,
@@ -107,16 +48,6 @@ Encoder = Annotated[
         metavar="ENCODER",
         help="What made the feature files that the model was trained on: msclap, or msclap:FOLDER.",
     ),
-]
-Start = Annotated[str | None, Option(help="Search from here: seconds or h:mm:ss.")]
-End = Annotated[str | None, Option(help="Search up to here.")]
-OutputFormat = Annotated[
-    Format | None, Option("--format", help="By default a table on a terminal, and jsonl in a pipe.")
-]
-AsJsonLines = Annotated[bool, Option("--json", help="The same as --format jsonl.")]
-Output = Annotated[
-    Path | None,
-    Option("--output", "-o", help="Write to this file, in the format of its extension."),
 ]
 Fps = Annotated[
     str | None,
@@ -140,10 +71,79 @@ Overrides = Annotated[
 ]
 
 
-def selection(
-    start: str | None, end: str | None, channel: int | None, track: int | None
-) -> Selection:
-    return Selection(parse_time(start or "0"), parse_time(end) if end else None, channel, track)
+@dataclass(frozen=True)
+class Asked:
+    query: Annotated[
+        list[str] | None,
+        Option("--query", "-q", help="A query, in place of QUERY. Repeat it for several."),
+    ] = None
+    said: Annotated[
+        list[str] | None,
+        Option(metavar="WORDS", help="Find where these words are spoken. May repeat."),
+    ] = None
+    like: Annotated[
+        list[str] | None,
+        Option(
+            metavar="EXAMPLE",
+            help="Find sounds like this: FILE, FILE#t=START,END or a CSV of marks.",
+        ),
+    ] = None
+    unlike: Annotated[
+        list[str] | None, Option(metavar="EXAMPLE", help="An example of what should not be found.")
+    ] = None
+
+    @property
+    def examples(self) -> tuple[list[str], list[str]]:
+        return self.like or [], self.unlike or []
+
+    def keep_examples_from(self, *outputs: Path | None) -> None:
+        files = [Path(example.split("#t=")[0]) for side in self.examples for example in side]
+        check_outputs(outputs, True, files)
+
+
+@dataclass(frozen=True)
+class Part:
+    start: Annotated[str | None, Option(help="Search from here: seconds or h:mm:ss.")] = None
+    end: Annotated[str | None, Option(help="Search up to here.")] = None
+    channel: Annotated[
+        int | None, Option(min=1, help="Hear one channel, counted from 1, instead of their mean.")
+    ] = None
+    track: Annotated[
+        int | None,
+        Option(min=1, help="Hear this sound track, counted from 1, not the default one."),
+    ] = None
+
+    def selection(self) -> Selection:
+        end = parse_time(self.end) if self.end else None
+        return Selection(parse_time(self.start or "0"), end, self.channel, self.track)
+
+
+@dataclass(frozen=True)
+class Times:
+    clock_format: Annotated[
+        str | None,
+        Option(metavar="PATTERN", help="The strptime pattern of the time in names, or `metadata`."),
+    ] = None
+    timezone: Annotated[
+        str | None,
+        Option(metavar="ZONE", help="Show times in this zone, and assume it if none is stated."),
+    ] = None
+    between: Annotated[
+        str | None,
+        Option(metavar="HH:MM-HH:MM", help="Only these times of day, as in 22:00-07:00."),
+    ] = None
+    since: Annotated[
+        str | None, Option(metavar="DATE", help="Only from this date, or date and time.")
+    ] = None
+    until: Annotated[
+        str | None, Option(metavar="DATE", help="Only up to this time, or through this date.")
+    ] = None
+
+    def wall_clock(self) -> WallClock:
+        return WallClock(self.clock_format, self.timezone, self.between, self.since, self.until)
+
+
+WholeRecordings = Annotated[Part, Without({"start", "end"})]
 
 
 def frame_rate(fps: str | None) -> FrameRate | None:
@@ -164,10 +164,6 @@ def check_outputs(paths: Iterable[Path | None], overwrite: bool, inputs: Iterabl
             raise AmrError(f"{path}: not a plain file; give a file's name")
         if not overwrite:
             require_absent(path, "choose another name, or add --overwrite")
-
-
-def keep_examples(outputs: Iterable[Path | None], examples: Iterable[str]) -> None:
-    check_outputs(outputs, True, [Path(example.split("#t=")[0]) for example in examples])
 
 
 def check_picture(path: Path | None) -> None:

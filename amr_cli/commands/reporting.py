@@ -3,8 +3,12 @@
 import logging
 import sys
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from amr_cli.audio.discovery import EXTENSIONS
 from amr_cli.audio.pipes import is_pipe
@@ -22,31 +26,65 @@ from amr_cli.output.formats import (
     require_writer,
 )
 from amr_cli.search.counts import Period, count
+from amr_cli.search.display import Display
 from amr_cli.search.results import Results
 from amr_cli.support.errors import AmrError, warn_about
 from amr_cli.support.files import write_text
 from amr_cli.support.streams import stdout_is_a_new_file
 from amr_cli.support.tables import BYTE_ORDER_MARK
-from amr_cli.support.timecode import FrameRate
 
 log = logging.getLogger(__name__)
+
+TERMINAL_ROWS = 3
 
 
 @dataclass(frozen=True)
 class Outputs:
-    form: Format
-    path: Path | None
-    overwrite: bool
-    clips: Path | None = None
-    pad: float = 0.0
-    plot: Path | None = None
-    html: Path | None = None
-    by_sound: bool = False
-    """Gives a table one line for each query, not one for each moment."""
-    clock: bool = False
-    count_by: Period | None = None
-    level: bool = False
-    fps: FrameRate | None = None
+    named_format: Annotated[
+        Format | None,
+        Option("--format", help="By default a table on a terminal, and jsonl in a pipe."),
+    ] = None
+    as_json: Annotated[bool, Option("--json", help="The same as --format jsonl.")] = False
+    path: Annotated[
+        Path | None,
+        Option("--output", "-o", help="Write to this file, in the format of its extension."),
+    ] = None
+    overwrite: options.Overwrite = False
+    clips: options.Clips = None
+    pad: options.Pad = 0.0
+    plot: Annotated[Path | None, Option(help="Draw the spectrogram and spans, or the totals.")] = (
+        None
+    )
+    html: Annotated[Path | None, Option(help="Write a page that plays each hit.")] = None
+    clock: Annotated[
+        bool, Option("--clock", help="Add wall-clock times, from files' names or metadata.")
+    ] = False
+    count_by: Annotated[
+        Period | None, Option(help="Give totals instead of listing the moments.")
+    ] = None
+    level: Annotated[bool, Option("--level", help="Add each moment's RMS and peak in dBFS.")] = (
+        False
+    )
+    fps: options.Fps = None
+
+    @cached_property
+    def form(self) -> Format:
+        named, path = self.named_format, self.path
+        if self.as_json and named not in (None, "jsonl"):
+            raise AmrError(f"--json and --format {named} disagree; give one")
+        if self.as_json or named:
+            return named or "jsonl"
+        if path is None:
+            return "table" if sys.stdout.isatty() else "jsonl"
+        # A recording's name has a message of its own, in `check`.
+        if path.suffix and not format_for(path) and path.suffix.lower() not in EXTENSIONS:
+            known = ", ".join(BY_EXTENSION)
+            raise AmrError(f"{path}: amr writes no {path.suffix}; use {known}, or add --format")
+        return format_for(path) or "jsonl"
+
+    @property
+    def is_on_a_terminal(self) -> bool:
+        return self.form == "table" and sys.stdout.isatty() and not (self.path or self.count_by)
 
     @property
     def is_a_record(self) -> bool:
@@ -63,11 +101,11 @@ class Outputs:
         return bool(self.clips or spectrogram or self.html or self.level or self.form == "raven")
 
     @property
-    def draws_curves(self) -> bool:
-        return bool(
-            (self.html and not self.clock)
-            or (not self.count_by and (self.plot or self.form == "table"))
-        )
+    def display(self) -> Display:
+        """Elsewhere than on a terminal, the best unsure span is only named in a hint."""
+        drawn = not self.count_by and (self.plot or self.form == "table")
+        curves = bool(drawn or (self.html and not self.clock))
+        return Display(curves, rows=TERMINAL_ROWS if self.is_on_a_terminal else 1)
 
     def check(self, files: Collection[Path]) -> None:
         if self.form in FOR_ONE_FILE and len(files) > 1:
@@ -81,7 +119,7 @@ class Outputs:
             raise AmrError(f"the {self.form} format has no place for {option}; use raven or csv")
         if self.level and self.count_by:
             raise AmrError("totals have no place for --level; leave out one of the two")
-        if self.fps and self.form not in TIMELINES:
+        if options.frame_rate(self.fps) and self.form not in TIMELINES:
             raise AmrError("--fps is for an editor's timeline; add one, as in -o markers.edl")
         if self.form in TIMELINES and any(map(is_pipe, files)):
             raise AmrError("a timeline must name its recording; save the pipe to a file")
@@ -98,36 +136,46 @@ class Outputs:
             if path.exists() and path.resolve().is_relative_to(index.resolve()):
                 raise AmrError(f"{path}: is a part of the index; choose another name")
 
-    def report(self, results: Results, hints: Iterable[str]) -> int:
-        """Writes everything, and returns the exit status, as grep's."""
-        results.clocked, results.with_levels, results.fps = self.clock, self.level, self.fps
+    def report(self, results: Results, hints: Iterable[str], by_sound: bool = False) -> int:
+        """Writes everything, and returns the exit status, as grep's.
+
+        `by_sound` gives a table one line for each query, and not one for each moment.
+        """
+        fps = options.frame_rate(self.fps)
+        results = replace(results, clocked=self.clock, with_levels=self.level, fps=fps)
         if self.level or (self.html and self.clock):
             from amr_cli.output.levels import measure_levels
 
-            results.levels = measure_levels(results)
+            results = replace(results, levels=measure_levels(results))
         if results.files:
-            self.print(results)
+            self.print(results, by_sound)
             for hint in hints:
                 log.info("%s", hint)
             self._write_extras(results)
-        elif results.filters and not results.failures:
+        elif results.filters and not (results.failures or results.refused):
             log.info("nothing was recorded %s", results.filters)
         self._name_files_without_a_time(results)
         short_totals = self.count_by and results.unfinished
-        return 2 if results.failures or short_totals else 0 if results.moments else 1
+        return (
+            2
+            if results.failures or results.refused or short_totals
+            else 0
+            if results.moments
+            else 1
+        )
 
-    def print(self, results: Results) -> None:
+    def print(self, results: Results, by_sound: bool) -> None:
         form = self.form
         if self.count_by:
             text = render_counts(count(results, self.count_by), self.count_by, form)
-        elif form == "table" and sys.stdout.isatty() and not self.path:
+        elif self.is_on_a_terminal:
             from rich.console import Console
 
             from amr_cli.output.table import show
 
-            return show(results, Console(), self.by_sound)
+            return show(results, Console(), by_sound, with_unsure=True)
         else:
-            text = render(results, form, self.by_sound)
+            text = render(results, form, by_sound)
         if form == "csv" and (self.path or stdout_is_a_new_file()):
             text = BYTE_ORDER_MARK + text
         if self.path:
@@ -160,17 +208,3 @@ class Outputs:
             from amr_cli.output.clips import write_clips
 
             write_clips(results, self.clips, self.pad, self.overwrite)
-
-
-def choose_format(form: Format | None, as_json: bool, output: Path | None) -> Format:
-    if as_json and form not in (None, "jsonl"):
-        raise AmrError(f"--json and --format {form} disagree; give one")
-    if as_json or form:
-        return form or "jsonl"
-    if output is None:
-        return "table" if sys.stdout.isatty() else "jsonl"
-    # A recording's name has a message of its own, in `Outputs.check`.
-    if output.suffix and not format_for(output) and output.suffix.lower() not in EXTENSIONS:
-        known = ", ".join(BY_EXTENSION)
-        raise AmrError(f"{output}: amr writes no {output.suffix}; use {known}, or add --format")
-    return format_for(output) or "jsonl"

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -10,13 +11,12 @@ from typer import Argument, Option
 
 from amr_cli.audio.discovery import survey
 from amr_cli.commands import options
+from amr_cli.commands.groups import Without
 from amr_cli.commands.messages import flush_warnings
 from amr_cli.commands.searching import ModelChoice, require_one_source, split_arguments
-from amr_cli.encoders.extraction import Selection
 from amr_cli.query.spoken import may_have_words
 from amr_cli.search.examples import Request, gather
 from amr_cli.search.marks import read_sheet, text_of
-from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 from amr_cli.support.signals import exit_on_signals
 
@@ -28,33 +28,18 @@ def review(
         list[str] | None,
         Argument(metavar="AUDIO... [QUERY]", help="Files or folders; a query to begin with."),
     ] = None,
-    query: Annotated[
-        str | None, Option("--query", "-q", help="The query, in place of QUERY.")
-    ] = None,
-    said: Annotated[str | None, Option(metavar="WORDS", help="Begin with spoken words.")] = None,
+    *,
+    asked: options.Asked,
     folder: options.IndexFolder = None,
-    like: options.Like = None,
-    unlike: options.Unlike = None,
     marks: Annotated[Path, Option(help="The CSV that keeps the marks.")] = Path("marks.csv"),
     port: Annotated[
         int, Option(min=0, max=65535, help="The port to serve on. By default any free one.")
     ] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     fps: options.Fps = None,
-    clock_format: options.ClockFormat = None,
-    timezone: options.Timezone = None,
-    between: options.Between = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    channel: options.Channel = None,
-    track: options.Track = None,
-    model_name: options.ModelUnlessIndexed = None,
-    tagger: options.Tagger = None,
-    speech_model: options.SpeechModel = None,
-    language: options.Language = None,
-    device: options.Device = "auto",
-    engine: options.EngineChoice = "auto",
-    no_cache: options.NoCache = False,
+    times: options.Times,
+    part: options.WholeRecordings,
+    choice: Annotated[ModelChoice, Without({"encoder"})],
 ) -> None:
     """Mark hits right or wrong on a local page, which ranks the rest again."""
     from amr_cli.index.index import IndexCollection
@@ -64,8 +49,7 @@ def review(
     from amr_cli.review.server import Api, listen, serve
     from amr_cli.review.session import Session
 
-    queries, words = [query] if query else [], None if said is None else [said]
-    paths, texts = split_arguments(arguments or [], queries, folder, True, words)
+    paths, texts = split_arguments(arguments, asked, folder, optional=True)
     if len(texts) > 1:
         raise AmrError("a review begins with one query; join the two, or leave one out")
     require_one_source(paths, folder)
@@ -74,11 +58,7 @@ def review(
     earlier = read_sheet(marks).marks if marks.exists() else []
     # A review goes on with the query that it was last at.
     first = texts[0] if texts else earlier[-1].query if earlier else ""
-    choice = ModelChoice(
-        model_name, tagger, device, engine, not no_cache, None, speech_model, language
-    )
-    wall_clock = WallClock(clock_format, timezone, between, since, until)
-    heard, frame_rate = Selection(channel=channel, track=track), options.frame_rate(fps)
+    wall_clock, heard, frame_rate = times.wall_clock(), part.selection(), options.frame_rate(fps)
     with exit_on_signals(), ExitStack() as stack:
         listener = stack.enter_context(listen(port))
         scratch = Path(stack.enter_context(TemporaryDirectory()))
@@ -88,14 +68,14 @@ def review(
             model, text = choice.load(), text_of(first)
             speech = any(model.speech) or (may_have_words(text) and model.query(text).has_words)
             listing.close(index_of(listing.files, model, heard, folder, speech))
-            choice = choice._replace(speech_model=None, language=None)
+            choice = replace(choice, speech_model=None, language=None)
         index = choice.open_index(folder, heard)
         contents = index.contents(wall_clock)
         if not any(file.wants(0, file.timeline.end) for file in contents.files.values()):
             raise AmrError(f"no recording has a time {wall_clock.filters}; see --clock-format")
-        if like or unlike:
+        if any(asked.examples):
             source = IndexCollection(index, contents).example_source()
-            opening = gather(texts, like or (), unlike or (), source)[0]
+            opening = gather(texts, *asked.examples, source)[0]
         else:
             opening = Request("like the marks", text_of(first) or None, [], first)
         marks_file = MarksFile(marks)

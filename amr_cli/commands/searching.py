@@ -5,17 +5,20 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from amr_cli.audio.discovery import EXTENSIONS, survey
 from amr_cli.audio.inputs import as_files
 from amr_cli.audio.pipes import STDIN, is_pipe
+from amr_cli.commands import options
 from amr_cli.commands.reporting import Outputs
 from amr_cli.encoders.extraction import CHANGED, Selection
 from amr_cli.model.onnx.prepared import graphs_folder
-from amr_cli.model.runtime import Engine
 from amr_cli.model.stored import DEFAULT_MODEL
 from amr_cli.output.formats import FOR_ONE_FILE
 from amr_cli.query.query import check_queries
@@ -23,7 +26,6 @@ from amr_cli.query.spoken import check_quotes, quoted
 from amr_cli.search.api import Model
 from amr_cli.search.collection import Collection
 from amr_cli.search.files import Files
-from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import fingerprint, has_changed
 
@@ -33,19 +35,38 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class ModelChoice(NamedTuple):
-    name: str | None
-    tagger: str | None
-    device: str
-    engine: Engine
-    cache: bool = True
-    encoder: str | None = None
-    speech_model: str | None = None
-    language: str | None = None
+@dataclass(frozen=True)
+class ModelChoice:
+    name: Annotated[
+        str | None,
+        Option(
+            "--model",
+            "-m",
+            envvar="AMR_MODEL",
+            help="A name from `amr models`, or a folder. By default `default`, or an index's own.",
+        ),
+    ] = None
+    tagger: options.Tagger = None
+    encoder: options.Encoder = None
+    speech_model: Annotated[
+        str | None,
+        Option(
+            metavar="WHISPER",
+            help="A Whisper, by hub name or folder. By default openai/whisper-base.",
+        ),
+    ] = None
+    language: Annotated[
+        str | None,
+        Option(metavar="CODE", help="The spoken language, as in de. By default detected."),
+    ] = None
+    device: options.Device = "auto"
+    engine: options.EngineChoice = "auto"
+    no_cache: options.NoCache = False
 
     def load(self) -> Model:
-        options = self._asdict()
-        return Model(options.pop("name") or DEFAULT_MODEL, **options)
+        settings = asdict(self)
+        name, no_cache = settings.pop("name"), settings.pop("no_cache")
+        return Model(name or DEFAULT_MODEL, cache=not no_cache, **settings)
 
     def open_index(self, folder: Path, heard: Selection) -> "Index":
         from amr_cli.index.index import Index
@@ -55,7 +76,11 @@ class ModelChoice(NamedTuple):
         if self.speech_model or self.language:
             raise AmrError("an index has its own words; give the speech options to `amr index`")
         index = Index(
-            folder, device=self.device, engine=self.engine, cache=self.cache, tagger=self.tagger
+            folder,
+            device=self.device,
+            engine=self.engine,
+            cache=not self.no_cache,
+            tagger=self.tagger,
         )
         index.folder.require(self.name, heard.channel, heard.track)
         return index
@@ -65,16 +90,17 @@ class ModelChoice(NamedTuple):
 def opened(
     paths: Sequence[Path],
     folder: Path | None,
-    selection: Selection,
+    part: options.Part,
+    times: options.Times,
     outputs: Outputs,
     choice: ModelChoice,
-    clock: WallClock,
 ) -> Iterator[tuple[Model, Collection]]:
     """The files, or the index in `folder`. Their audio can be read again until the context ends.
 
     Whatever can be refused is, before a model has to be downloaded.
     """
     require_one_source(paths, folder)
+    selection, clock = part.selection(), times.wall_clock()
     timed = clock if outputs.needs_times or outputs.clips or clock.filters else None
     if folder:
         from amr_cli.index.index import IndexCollection
@@ -99,12 +125,12 @@ def opened(
     states = {path: fingerprint(path) for path in listing.files if os.path.isfile(path)}
     with as_files(listing.files, read_twice=outputs.reread_audio) as sources:
         files = Files(model.extractor_for, sources, selection, clock=timed, each_once=in_periods)
-        files.results.failures += len(listing.faults)
+        files.failures += len(listing.faults)
         try:
             yield model, files
         finally:
             for path, state in states.items():
-                if str(path) in files.results.files and has_changed(path, state):
+                if str(path) in files.files and has_changed(path, state):
                     log.warning("%s: %s", path, CHANGED)
     listing.close(failed=files.unread)
 
@@ -124,14 +150,11 @@ def require_one_source(paths: Sequence[Path], index: Path | None) -> None:
 
 
 def split_arguments(
-    arguments: list[str],
-    queries: list[str],
-    index: Path | None,
-    optional: bool,
-    said: Sequence[str] | None = None,
+    arguments: list[str] | None, asked: options.Asked, index: Path | None, optional: bool = False
 ) -> tuple[list[Path], list[str]]:
     """The recordings and the queries. The last argument is the query, unless that is `optional`."""
-    if not queries and not ((optional or said) and _ends_in_audio(arguments, index)):
+    arguments, queries, said = arguments or [], asked.query or [], asked.said
+    if not queries and not ((optional or said or asked.like) and _ends_in_audio(arguments, index)):
         if said and not index and (words := list(takewhile(_is_a_bare_word, reversed(arguments)))):
             phrase = " ".join([said[-1], *words[::-1]])
             raise AmrError(

@@ -18,11 +18,11 @@ from amr_cli.index.shortlist import Shortlist, worthwhile
 from amr_cli.model.manifest import Decoder
 from amr_cli.model.runtime import Engine
 from amr_cli.query.query import Query
+from amr_cli.query.tree import joins
 from amr_cli.search.api import Examples, Model, Queries, with_words
-from amr_cli.search.collection import Collection, Observer
-from amr_cli.search.description import describe
+from amr_cli.search.collection import Collection
 from amr_cli.search.examples import ExampleSource
-from amr_cli.search.find import SearchSettings
+from amr_cli.search.find import Found, SearchSettings
 from amr_cli.search.moment import STANDARD_COUNT, Moment
 from amr_cli.search.results import Results
 from amr_cli.search.wall_clock import WallClock
@@ -103,15 +103,14 @@ class Index:
     ) -> list[Moment]:
         """As `Model.search`, over every recording in the index."""
         asked = with_words(query, said), like, unlike, top_k, min_confidence, decoder
-        return self.model.search_in(
-            IndexCollection(self, self.contents(clock or WallClock())), *asked
-        )
+        collection = IndexCollection(self, self.contents(clock or WallClock()))
+        return self.model.search_in(collection, *asked).moments
 
     def describe(
         self, *, min_confidence: float | None = None, clock: WallClock | None = None
     ) -> list[Moment]:
         collection = IndexCollection(self, self.contents(clock or WallClock()))
-        return describe(collection, *self.model.every_sound(min_confidence)).moments
+        return self.model.describe_in(collection, min_confidence).moments
 
     def contents(self, clock: WallClock | None = None) -> Contents:
         """What can be searched now, with a warning of what cannot. More may be added any time."""
@@ -141,11 +140,9 @@ class IndexCollection(Collection):
 
     def __init__(self, index: Index, contents: Contents, part: Selection = WHOLE) -> None:
         self._index, self._contents, self._part = index, contents, part
-        self.count, settings = len(contents.files), index.folder.catalogue.settings
-        self.results = Results(
-            [], channel=settings.channel, track=settings.track, unfinished=contents.unfinished
-        )
-        self.results.filters = contents.clock.filters
+        heard = index.folder.catalogue.settings
+        super().__init__(len(contents.files), contents.clock.filters, heard.channel, heard.track)
+        self.unfinished = contents.unfinished
 
     def recordings(self, queries: Sequence[Query] = ()) -> Iterator[Recording]:
         start = self._part.start
@@ -179,16 +176,16 @@ class IndexCollection(Collection):
             log.warning(
                 "not searched, since they have no words: %s; %s", counted(others, "file"), remedy
             )
-            self.results.unfinished += others
+            self.unfinished += others
         return transcribed
 
     def _may_say(self, queries: Sequence[Query]) -> set[int] | None:
         """The recordings that full-text search leaves in. None if it can rule none out."""
-        if any(query.rule and "not" in query.rule.kinds() for query in queries):
+        if any(join.kind == "not" for query in queries for join in joins(query.tree)):
             return None
         catalogue, ids = self._index.folder.catalogue, set[int]()
-        for phrase in (part for query in queries for part in query.parts):
-            if (own := catalogue.may_say(str(phrase))) is None:
+        for words in (words for query in queries for words in query.words):
+            if (own := catalogue.may_say(words.text)) is None:
                 return None
             ids |= own
         return ids
@@ -203,24 +200,27 @@ class IndexCollection(Collection):
 
         return ExampleSource(encode, self._contents.marked)
 
-    def search(
-        self, queries: Sequence[Query], settings: SearchSettings, observers: Sequence[Observer] = ()
-    ) -> list[Moment]:
+    def _find(self, queries: Sequence[Query], settings: SearchSettings) -> Iterator[Found]:
         if settings.decoding.decoder == "detr":
             raise AmrError("an index holds embeddings for the CRF; choose another --decoder")
         files, is_whole = self._contents.files, (self._part.start, self._part.end) == (0, None)
-        if self.results.filters or not (is_whole and worthwhile(queries, settings.top_k, files)):
-            return super().search(queries, settings, observers)
-        self.results.exhaustive = False
+        if self.filters or not (is_whole and worthwhile(queries, settings.top_k, files)):
+            yield from super()._find(queries, settings)
+            return
+        self.exhaustive = False
         # Whether there are several files decides how moments are shown.
-        self.results.files |= {file.name: file.searched for file in islice(files.values(), 2)}
-        shortlist = Shortlist(
-            self._index.folder.catalogue, files, settings, self.results, observers
-        )
-        return shortlist.search(queries)
+        self.files |= {file.name: file.searched for file in islice(files.values(), 2)}
+        for file, found in Shortlist(self._index.folder.catalogue, files, settings).search(queries):
+            if found.moments:
+                self.files[file.name] = file.searched
+            yield found
 
-    def rank(self, moments: Iterable[Moment], queries: Iterable[str], top_k: int | None) -> Results:
-        results = super().rank(moments, queries, top_k)
+    def results(
+        self, queries: Iterable[str], moments: Iterable[Moment], settings: SearchSettings
+    ) -> Results:
+        # A shortlist finds them in the order of its guesses, and not of the decoder's scores.
+        moments = moments if self.exhaustive else sorted(moments, key=lambda moment: -moment.score)
+        results = super().results(queries, moments, settings)
         for file in results.files.values() if results.exhaustive else results.files_with_hits():
             for warning in file.indexed.warnings if file.indexed else ():
                 warn_about(file.name, warning)

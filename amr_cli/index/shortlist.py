@@ -13,13 +13,13 @@ from amr_cli.encoders.recording import Recording
 from amr_cli.index.catalogue import Catalogue
 from amr_cli.index.packing import BLOCK_SECONDS, COARSE_RATE, coarse_log_odds
 from amr_cli.index.recordings import IndexedFile
+from amr_cli.query.evaluator import Evaluator
 from amr_cli.query.query import Query
-from amr_cli.query.rules import combine
-from amr_cli.search.collection import Observer
+from amr_cli.query.tracks import own_tracks
+from amr_cli.query.tree import Sound, leaves
 from amr_cli.search.evidence import Evidence
-from amr_cli.search.find import SearchSettings, find_moments
-from amr_cli.search.moment import STANDARD_COUNT, Moment
-from amr_cli.search.results import Results
+from amr_cli.search.find import Found, SearchSettings, find_moments
+from amr_cli.search.moment import STANDARD_COUNT
 from amr_cli.support.arrays import Floats, Ints
 from amr_cli.support.parallel import cores, ordered_map
 
@@ -51,10 +51,9 @@ def worthwhile(
     queries: Sequence[Query], top_k: int | None, files: Mapping[int, IndexedFile]
 ) -> bool:
     """Coarse embeddings say nothing of levels, words, a tagger, or how long a sound stays away."""
-    rules = [query.rule for query in queries if query.rule]
-    needs_all = any("quiet" in rule.kinds() or not rule.wanted() for rule in rules)
-    needs_all |= any(query.has_words for query in queries)
-    if top_k is None or needs_all or any(p.blend for q in queries for p in q.phrases):
+    asked = [leaf for query in queries for leaf in leaves(query.tree)]
+    plain = all(isinstance(leaf, Sound) and not leaf.blend for leaf in asked)
+    if top_k is None or not (plain and all(query.wanted_sounds for query in queries)):
         return False
     blocks = sum(file.blocks for file in files.values())
     return max(blocks / 10, len(files)) > _budget(top_k)
@@ -69,9 +68,6 @@ class Shortlist:
     catalogue: Catalogue
     files: Mapping[int, IndexedFile]
     settings: SearchSettings
-    results: Results
-    """Each file that has a moment is listed in it."""
-    observers: Sequence[Observer] = ()
 
     def search(
         self,
@@ -79,7 +75,7 @@ class Shortlist:
         stretches: int | None = None,
         aim: float | None = None,
         last: Iterable[tuple[int, float, float]] = (),
-    ) -> list[Moment]:
+    ) -> Iterator[tuple[IndexedFile, Found]]:
         """With an `aim`, it looks first where the log-odds are nearest to that, and not highest.
 
         `last` are spans of recordings, by id, that are looked at only after all others.
@@ -89,7 +85,7 @@ class Shortlist:
             for file, start, end in last
             for block in range(int(start // BLOCK_SECONDS), int(end // BLOCK_SECONDS) + 1)
         }
-        moments, stretches = [], stretches or _budget(self.settings.top_k)
+        stretches = stretches or _budget(self.settings.top_k)
         for first in range(0, len(queries), QUERIES_PER_SCAN):
             batch = queries[first:][:QUERIES_PER_SCAN]
             blocks, scores = self._scan(batch)
@@ -97,8 +93,7 @@ class Shortlist:
                 order = np.argsort(-own if aim is None else abs(own - aim), kind="stable")
                 likeliest = (tuple(blocks[index].tolist()) for index in order)
                 seeds = chain((b for b in likeliest if b not in postponed), sorted(postponed))
-                moments += self._moments(query, seeds, stretches)
-        return sorted(moments, key=lambda moment: -moment.score)
+                yield from self._find(query, seeds, stretches)
 
     def _scan(self, queries: Sequence[Query]) -> tuple[Ints, Floats]:
         """Every `Block`, (blocks, 2), and its best second's log-odds, (queries, blocks)."""
@@ -113,7 +108,7 @@ class Shortlist:
             tracks = np.split(coarse_log_odds(b"".join(part[2] for part in page), vectors), cuts)
             # A sentence may seem to run on from one file into the next, which only adds a stretch.
             seconds = [
-                combine(query.rule, own, None, COARSE_RATE)
+                Evaluator(query, own_tracks(query, own), COARSE_RATE).alignment()
                 for query, own in zip(queries, tracks, strict=True)
             ]
             return parts, np.reshape(seconds, (len(queries), -1, BLOCK_SECONDS)).max(2)
@@ -124,10 +119,11 @@ class Shortlist:
         blocks = np.arange(counts.sum()) + np.repeat(firsts + counts - counts.cumsum(), counts)
         return np.column_stack([np.repeat(files, counts), blocks]), np.hstack(pages)
 
-    def _moments(self, query: Query, seeds: Iterator[Block], stretches: int) -> list[Moment]:
+    def _find(
+        self, query: Query, seeds: Iterator[Block], stretches: int
+    ) -> Iterator[tuple[IndexedFile, Found]]:
         """The likeliest `seeds` come first."""
         covered: dict[int, set[int]] = defaultdict(set)
-        moments: list[Moment] = []
         looks_left = LOOKS_PER_STRETCH * stretches
         in_a_stretch = replace(self.settings, top_k=STANDARD_COUNT)
 
@@ -149,19 +145,14 @@ class Shortlist:
             found = find_moments(recording, query, in_a_stretch, evidence)
             found = [m for m in found if (m.start + m.end) / 2 // BLOCK_SECONDS in own]
             found = [m for m in found if self.files[seed[0]].wants(m.start, m.end)]
-            if found:
-                self.results.files[recording.name] = self.files[seed[0]].searched
-            for observe in self.observers:
-                observe(recording, query, evidence, found)
-            moments += found
+            yield self.files[seed[0]], Found(recording, query, found, evidence)
             if (looks_left := looks_left - (LOOKS_PER_STRETCH if was_scored else 1)) <= 0:
                 break
-        return moments
 
     def _stretch_around(self, query: Query, seed: Block) -> _Stretch:
         """The core grows until no moment in it runs on through a margin."""
         file, core = self.files[seed[0]], range(seed[1] - 1, seed[1] + 2)
-        margin = SENTENCE_MARGIN_BLOCKS if query.rule else MARGIN_BLOCKS
+        margin = SENTENCE_MARGIN_BLOCKS if query.is_sentence else MARGIN_BLOCKS
         floor = self.settings.floor(query)
         # The outer half of a margin is not looked at, since the network cannot hear past the cut.
         block = BLOCK_SECONDS * int(file.timeline.frame_rate)

@@ -1,5 +1,6 @@
 """One query on a stream: deciding, with a fixed lag, which moments have ended."""
 
+import math
 from dataclasses import dataclass, replace
 
 from amr_cli.crf.online import Past
@@ -45,7 +46,7 @@ class Tracker:
         heard = heard.part(self.needed_from, None)
         skipped = past.length - heard.timeline.first
         timeline = heard.timeline.crop(skipped, heard.timeline.length)
-        evidence = self._settings.evidence(heard, self.query, everywhere=True)
+        evidence = self._settings.evidence(heard, self.query, floor=-math.inf)
         recent = evidence.posterior.potentials.rows(slice(skipped, None))
         # The CRF's state from before these frames is folded into the first of them.
         evidence = replace(

@@ -25,6 +25,15 @@ captions = [
 
 def upgrade_run(plan: Table, bundled: Path, vocabularies: Path) -> None:
     """`vocabularies` is where the run keeps its copies of the `bundled` ones."""
+    if plan["format_version"] < 3:
+        _to_format_3(plan, bundled, vocabularies)
+    # Today's code describes the same data differently, so these digests cannot be checked.
+    plan.pop("data")
+    plan.pop("teacher", None)
+    plan["format_version"] = 4
+
+
+def _to_format_3(plan: Table, bundled: Path, vocabularies: Path) -> None:
     if plan.get("teacher") and not (vocabularies / AUDIOSET).exists():
         write_text(vocabularies / AUDIOSET, _with_conversation(read_text(bundled / AUDIOSET)))
     recipe = plan["recipe"]
@@ -40,10 +49,6 @@ def upgrade_run(plan: Table, bundled: Path, vocabularies: Path) -> None:
     supply(recipe["mixtures"], overlaid=0.0)
     supply(recipe.setdefault("teacher", {}), soundfont=None, blended=0.0)
     upgrade_encoders(recipe["encoders"])
-    # These were digests of a `repr`, which cannot be computed again.
-    plan.pop("data")
-    plan.pop("teacher", None)
-    plan["format_version"] = 3
 
 
 def _with_conversation(audioset: str) -> str:

@@ -33,18 +33,16 @@ class Calibration(Settings):
     longest: float | None = None
     """The log of a length in frames, past which a span gains no more by being long."""
 
-    def confidence(self, cues: Floats) -> Floats:
-        """(N, CUES) -> (N,)"""
-        cues = with_capped_length(cues, self.longest)
-        chances = sigmoid(cues[:, : len(self.weights)] @ np.array(self.weights))
+    def confidence(self, cues: Floats, answerable: bool = True) -> Floats:
+        """(N, CUES) -> (N,). A query that is not answerable has a prior under the threshold."""
+        cues, prior = (
+            with_capped_length(cues, self.longest),
+            1 if answerable else self.min_confidence / 2,
+        )
+        chances = prior * sigmoid(cues[:, : len(self.weights)] @ np.array(self.weights))
         if self.recognition is None:
             return chances
         return chances * sigmoid(cues[:, RECOGNITION_CUES] @ np.array(self.recognition))
-
-    def doubted(self, confidence: float) -> float:
-        """Under half the default threshold, but still in order, so that doubtful spans rank."""
-        ceiling = self.min_confidence / 2
-        return confidence * ceiling / (confidence + ceiling + 1e-12)
 
     def floor(self, confidence: float, sentence: bool) -> float | None:
         """The alignment that some frame of a span must reach, for it to have that confidence."""

@@ -31,7 +31,7 @@ class KnownSounds:
     """(M, alignment_width): frames from training, which fine-tuning rehearses."""
     words: frozenset[str] = frozenset()
     """Every word of its wordings, for checking a query's spelling. If empty, it is not checked."""
-    others: Mapping[str, int | None] = field(default_factory=dict)
+    refused_terms: Mapping[str, int | None] = field(default_factory=dict)
     """Words for sources that the model cannot tell, each with the row of the nearest sound.
 
     None marks a longer term that is no such source, such as "german shepherd".
@@ -58,24 +58,23 @@ class KnownSounds:
             "owners": self.owners.astype(np.int32),
             "embeddings": self.embeddings.astype(np.float16),
             "words": np.frombuffer(" ".join(sorted(self.words)).encode(), np.uint8),
-            "others": np.frombuffer(json.dumps(self.others).encode(), np.uint8),
+            "others": np.frombuffer(json.dumps(self.refused_terms).encode(), np.uint8),
         }
         if self.lexicon is not None:
             arrays["lexicon"] = self.lexicon
         with atomic(folder / KNOWN_SOUNDS) as scratch:
             scratch.write_bytes(safetensors.numpy.save(arrays))
 
-    def cosines(self, tokens: Floats, rows: int) -> Floats:
-        """(rows,): between a phrase and the nearest wording of each sound."""
-        nearest = np.full(rows, -1, np.float32)
-        np.maximum.at(nearest, self.owners, dot_rows(_sentence(tokens), self.captions)[0])
-        return nearest
+    def caption_cosines(self, tokens: Floats) -> Floats:
+        """(N,): between a phrase and each known wording."""
+        cosines: Floats = dot_rows(sentence_vector(tokens), self.captions)[0]
+        return cosines
 
-    def favourite(self, tokens: Floats) -> int:
+    def top_class(self, tokens: Floats) -> int:
         """The row of the sound that has the largest share in a phrase's vector."""
         if self.lexicon is None:
-            return int(self.owners[dot_rows(_sentence(tokens), self.captions).argmax()])
-        return int((self.lexicon @ np.append(_sentence(tokens), np.float32(1))).argmax())
+            return int(self.owners[self.caption_cosines(tokens).argmax()])
+        return int((self.lexicon @ np.append(sentence_vector(tokens), np.float32(1))).argmax())
 
     def new_words(self, phrase: str) -> list[str]:
         """Those of a phrase that are in no wording, whatever their ending."""
@@ -86,16 +85,17 @@ class KnownSounds:
     def _stems(self) -> frozenset[str]:
         return frozenset(ENDING.sub("", word) for word in self.words)
 
-    def other_source(self, phrase: str) -> tuple[str, int] | None:
-        """The longest of `others` that is in a phrase, in the singular or the plural."""
+    def refused_term(self, phrase: str) -> tuple[str, int] | None:
+        """The longest of `refused_terms` that is in a phrase, in the singular or the plural."""
         text = f" {' '.join(words_of(phrase))} "
-        found = [term for term in self.others if any(form in text for form in _forms(term))]
+        found = [term for term in self.refused_terms if any(form in text for form in _forms(term))]
         term = max(found, key=len, default="")
-        row = self.others.get(term)
+        row = self.refused_terms.get(term)
         return None if row is None else (term, row)
 
 
-def _sentence(tokens: Floats) -> Floats:
+def sentence_vector(tokens: Floats) -> Floats:
+    """(T, text_width) -> (1, text_width)"""
     return unit_rows(tokens.sum(0, keepdims=True))
 
 

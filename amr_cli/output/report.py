@@ -29,7 +29,7 @@ def report(results: Results, player: Callable[[Moment], str]) -> str:
     about = [counted(len(results.files), "recording"), results.filters]
     about += [f"times are in {zone}"] * bool(zone)
     parts = [f"<h1>Sound log</h1><p>{_text('; '.join(filter(None, about)))}."]
-    if results.truncated or not results.exhaustive:
+    if any(results.left_out.values()) or not results.exhaustive:
         parts.append("<p><b>This lists only the best moments, so its totals are too low.</b>")
     pictures = {calendar.query: _picture(calendar) for calendar in calendars(results)}
     for query, own in groupby(days, key=lambda day: day.query):

@@ -1,6 +1,7 @@
 """Results for a terminal: a timeline and a table for each query."""
 
 import io
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
@@ -27,7 +28,9 @@ LEAST_TIMELINE_WIDTH = 10
 MOST_TIMELINES = 5
 
 
-def show(results: Results, console: Console, by_sound: bool = False) -> None:
+def show(
+    results: Results, console: Console, by_sound: bool = False, with_unsure: bool = False
+) -> None:
     levels = PLAIN_LEVELS if console.options.ascii_only else LEVELS
     if by_sound:
         for file in results.files_with_hits():
@@ -35,11 +38,17 @@ def show(results: Results, console: Console, by_sound: bool = False) -> None:
                 console.print(Text(one_line(file.name), style="bold"))
             console.print(_sounds(results, file, levels, console.width))
         return
-    for number, query in enumerate(filter(results.of, results.queries)):
+    unsure = results.unsure if with_unsure else {}
+    shown = (query for query in results.queries if results.of(query) or unsure.get(query))
+    for number, query in enumerate(shown):
         if number:
             console.print()
-        for part in _parts(results, query, levels, console.width):
+        console.print(_title(query, [*results.of(query), *unsure.get(query, ())][0].heard_as))
+        for part in _hits(results, query, levels, console.width) if results.of(query) else ():
             console.print(part)
+        if guesses := unsure.get(query):
+            for part in _unsure(results, guesses):
+                console.print(part, style="dim")
 
 
 def as_text(results: Results, by_sound: bool) -> str:
@@ -69,13 +78,30 @@ def _printed(write: Callable[[Console], None]) -> str:
     return text.getvalue()
 
 
-def _parts(results: Results, query: str, levels: str, columns: int) -> Iterator[RenderableType]:
+def _title(query: str, heard_as: str) -> Text:
     # Text objects, because rich reads markup in plain strings.
+    reading = f"  heard as: {heard_as}" * (heard_as.casefold() not in ("", query.casefold()))
+    return Text.assemble((one_line(query), "bold"), (one_line(reading), "dim"))
+
+
+def _unsure(results: Results, guesses: Sequence[Moment]) -> Iterator[RenderableType]:
+    yield Text(f"unsure, under {results.min_confidence:.0%}:")
+    table = Table(box=None, pad_edge=False, show_header=False)
+    for _ in range(3):
+        table.add_column(justify="right", no_wrap=True)
+    for moment in guesses:
+        name = [one_line(str(results.short_name(moment.file)))] * (len(results.files) > 1)
+        table.add_row(*_cells(moment), *(Text(text, overflow="fold") for text in name))
+    yield table
+    least = math.floor(100 * guesses[-1].confidence) / 100
+    yield Text(
+        f"to hear or keep them, add --min-confidence {least:g} and --html FILE or --clips DIR"
+    )
+
+
+def _hits(results: Results, query: str, levels: str, columns: int) -> Iterator[RenderableType]:
     needed = NARROW + WALL_CLOCK_WIDTH * results.clocked + LEVEL_WIDTH * results.with_levels
     several, narrow = len(results.files) > 1, columns < needed
-    heard_as = results.of(query)[0].heard_as
-    reading = f"  heard as: {heard_as}" * (heard_as.casefold() not in ("", query.casefold()))
-    yield Text.assemble((one_line(query), "bold"), (one_line(reading), "dim"))
     files = results.files_with_hits(query)[:MOST_TIMELINES]
     names = [one_line(str(results.short_name(file.name))) for file in files]
     beside = max(map(cell_len, names)) + 2 if several else 0

@@ -59,7 +59,7 @@ class ExampleFitter:
         embeddings, log_odds, right = map(np.array, zip(*examples, strict=True))
         features, signs = _with_bias(embeddings), np.where(right, 1, -1)
         wanted = np.where(right, aims.right, aims.wrong) - log_odds
-        rows = query.rule.wanted() if query.rule else slice(None)
+        rows = [n for sound in query.wanted_sounds for n in range(len(query.vectors))[sound.rows]]
         cost = self._cost if query.by_example else self._anchored_cost(query.vectors[rows])
         directions = np.linalg.solve(cost, features.T).T
         kernel = directions @ features.T

@@ -1,25 +1,34 @@
-"""Cutting a sentence into phrases, one for each sound, and the rule that joins them."""
+"""Cutting a sentence at its joining words, into a tree whose sounds are named by their phrases."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import cast
 
-from amr_cli.query.rules import Kind, Rule
+from amr_cli.query.tree import Kind, Node, Silence, Sound, joined
 
+# "Won't stop" and "not far away" rule nothing out.
+_RULES_OUT = r"(?! (?:stop|quit|ceas|(?:too |very |so |that )?(?:far|long)\b))"
+_AUXILIARY = r"is|are|was|were|does|do|did|has|have|will|wo|can|ca|could"
+_DOES_NOT = rf"(?:(?:{_AUXILIARY})(?:n['\u2019]?t| ?not| never| no longer)|never){_RULES_OUT}"
+_NO = r"(?:nobody|no[ -]one)(?: is)?|no(?! longer)|not"
+# Where several meet, as in ", and then", the first one in this table counts.
 JOINERS = {
-    "without": r"without|(?:but |and |with |while |there (?:is|are) )*(?:no|not)(?! longer)|except",
-    "then": r"then|followed by|after (?:which|that)|afterwards?",
-    "before": r"before",
-    "after": r"after|preceded by",
-    "while": r"while|whilst|as(?! well)|over|with|during|amid|(?:accompanied by|along with)",
+    "then": r"then|followed by|after (?:which|that)|afterwards?|until|till",
+    "before": r"before|prior to",
+    "after": r"after|preceded by|following|^once",
+    "that_does_not": rf"(?:that|which|who) {_DOES_NOT}|that['\u2019]s not",
+    "does_not": _DOES_NOT,
+    "without": rf"(?:(?:but |and |with |while |there (?:is|are) )*(?:{_NO})|without|except)"
+    rf"{_RULES_OUT}|(?:but|and|yet) {_DOES_NOT}",
+    "while": r"(?<!\ba )while|whilst|when(?:ever)?|meanwhile|(?:at the same time |just )?as(?! well)"
+    r"|over|with|during|amid(?:st)?|alongside|accompanied by|(?:along|together) with",
     "or": r"or",
     "and": r"and|as well as|but|plus|&",
 }
+NEGATIONS = {"that_does_not", "does_not", "without"}
 # Loosest first: "a man talks, then a door slams and a dog barks" is two steps.
-BETWEEN_STEPS, WITHIN_A_STEP = ("then", "after"), ("and", "while", "or")
-STEP_JOINERS = ("then", "before", "after")
+WITHIN_A_STEP: tuple[Kind, ...] = "and", "while", "or"
 JOINER = re.compile(
     "|".join(rf"(?P<{name}>(?<![\w'-])(?:{words})(?![\w'-]))" for name, words in JOINERS.items())
     + r"|(?P<comma>[,;]|\.(?=\s))",
@@ -31,127 +40,131 @@ _QUIET = re.compile(
 )
 _ANY_SOUND = re.compile(r"(?:any )?(?:sounds?|noises?|audio)(?: at all)?", re.IGNORECASE)
 
-CLEAR_COSINE = 0.72
-JOINING_GAIN = 0.1
-
-NearestSound = Callable[[str], tuple[str, float]]
-"""The known sound that is worded most like a text, and the cosine of the two wordings."""
-
 
 @dataclass(frozen=True)
-class Sentence:
-    phrases: tuple[str, ...]
-    rule: Rule | None
-    """None for one plain phrase."""
-
-
-@dataclass
 class _Piece:
+    text: str
     joiner: str
     """What comes before it; empty at the start."""
-    start: int
-    end: int
     negated: bool = False
+
+    @property
+    def begins_a_step(self) -> bool:
+        return self.joiner in ("", "then", "before", "after")
 
 
 def has_joiner(text: str) -> bool:
     return bool(JOINER.search(text))
 
 
-def parse(text: str, nearest: NearestSound) -> Sentence:
-    pieces = _rejoined(text, _cut(text), nearest)
-    phrases: list[str] = []
-
-    def leaf(piece: _Piece) -> Rule | int:
-        words = text[piece.start : piece.end]
-        if _QUIET.fullmatch(words):
-            return Rule("quiet")
-        if piece.negated and _ANY_SOUND.fullmatch(words):
-            return Rule("not", (Rule("quiet"),))
-        phrases.append(words)
-        return len(phrases) - 1
-
-    rule = _group(_in_spoken_order(pieces), leaf, BETWEEN_STEPS) if pieces else 0
-    return Sentence(tuple(phrases), rule) if isinstance(rule, Rule) else Sentence((text,), None)
+def parse(text: str, is_description: Callable[[str], bool], names: Iterable[str] = ()) -> Node:
+    """A description, such as "far away", is left out. `names` are sounds that are never cut."""
+    pieces = _in_spoken_order(list(_cut(text, names)))
+    if len(pieces) == 1 and not (pieces[0].negated or _is_silence(pieces[0])):
+        return Sound(text)
+    if len(pieces) > 1:
+        pieces = _with_verbs_negated(pieces, is_description)
+        pieces = list(_without_descriptions(pieces, is_description))
+    steps = (
+        joined("then", [_step(run) for run in _split(chain, "after")][::-1])
+        for chain in _split(_with_commas_resolved(pieces), "then")
+    )
+    return joined("then", steps) or Sound(text)
 
 
-def _cut(text: str) -> list[_Piece]:
-    """Where joiners meet, as in ", and then", the most specific one counts."""
-    found = [(match.lastgroup or "", *match.span()) for match in JOINER.finditer(text)]
-    pieces, waiting = [], []
+def _cut(text: str, names: Iterable[str]) -> Iterator[_Piece]:
+    masked = text
+    for name in (name for name in names if name in text.casefold() and has_joiner(name)):
+        masked = re.sub(re.escape(name), "x" * len(name), masked, flags=re.IGNORECASE)
+    found = [(match.lastgroup or "", *match.span()) for match in JOINER.finditer(masked)]
+    waiting: list[str] = []
     for (joiner, _, start), (_, end, _) in pairwise([("", 0, 0), *found, ("", len(text), 0)]):
         waiting.append(joiner)
         if words := re.search(r"\w(?:.*\w)?", text[start:end], re.DOTALL):
-            strongest = min(waiting, key=[*STEP_JOINERS, *JOINERS, "comma", ""].index)
-            span = start + words.start(), start + words.end()
-            pieces.append(_Piece(strongest, *span, negated="without" in waiting))
+            strongest = min(waiting, key=[*JOINERS, "comma", ""].index)
+            is_first_no = strongest == "without" and "" in waiting
+            yield _Piece(words[0], "" if is_first_no else strongest, bool(NEGATIONS & {*waiting}))
             waiting = []
-    return pieces
-
-
-def _rejoined(text: str, pieces: list[_Piece], nearest: NearestSound) -> list[_Piece]:
-    """Two pieces may be one phrase: "rain over a roof", "a baby cries and wails"."""
-
-    def sound(start: int, end: int) -> tuple[str, float]:
-        return ("", 1.0) if _QUIET.fullmatch(text[start:end]) else nearest(text[start:end])
-
-    def one_phrase(first: _Piece, second: _Piece) -> bool:
-        names, cosines = zip(*(sound(p.start, p.end) for p in (first, second)), strict=True)
-        if first.negated or second.negated or "" in names:
-            return False
-        weaker = min(cosines)
-        clearer = (
-            weaker < CLEAR_COSINE and sound(first.start, second.end)[1] > weaker + JOINING_GAIN
-        )
-        return bool(clearer or (names[0] == names[1] and second.joiner in ("and", "or", "comma")))
-
-    kept = pieces[:1]
-    for piece in pieces[1:]:
-        if one_phrase(kept[-1], piece):
-            kept[-1].end = piece.end
-        else:
-            kept.append(piece)
-    return kept
 
 
 def _in_spoken_order(pieces: list[_Piece]) -> list[_Piece]:
-    """Turns "after A, B" into "B after A", and gives each comma the meaning of its list."""
-    if len(pieces) > 1 and pieces[0].joiner in ("after", "before", "while"):
-        main = next((n for n, piece in enumerate(pieces) if piece.joiner == "comma"), 1)
-        pieces = [*pieces[main:], *pieces[:main]]
-        pieces[0].joiner = ""
-    following = "and"
+    """Turns "after A, B" into "B after A"."""
+    if len(pieces) < 2 or pieces[0].joiner not in ("after", "before", "while"):
+        return pieces
+    main = next((n for n, piece in enumerate(pieces) if piece.joiner == "comma"), 1)
+    return [replace(pieces[main], joiner=""), *pieces[main + 1 :], *pieces[:main]]
+
+
+def _with_verbs_negated(
+    pieces: list[_Piece], is_description: Callable[[str], bool]
+) -> list[_Piece]:
+    """ "A dog isn't barking" rules out a dog barking. "A dog that isn't" also asks for the dog."""
+    kept = pieces[:1]
+    for piece in pieces[1:]:
+        subject, action = kept[-1], f"{kept[-1].text} {piece.text}"
+        if piece.joiner not in ("does_not", "that_does_not") or is_description(piece.text):
+            kept.append(piece)
+        elif piece.joiner == "does_not":
+            kept[-1] = replace(subject, text=action, negated=True)
+        else:
+            kept.append(replace(piece, text=action))
+    return kept
+
+
+def _without_descriptions(
+    pieces: list[_Piece], is_description: Callable[[str], bool]
+) -> Iterator[_Piece]:
+    """If one begins a step, the next piece begins that step instead."""
+    left_out = None
+    for piece in pieces:
+        if not _is_silence(piece) and is_description(piece.text):
+            left_out = piece if piece.begins_a_step else left_out
+            continue
+        inherits = left_out and not piece.begins_a_step
+        yield replace(piece, joiner=left_out.joiner) if left_out and inherits else piece
+        left_out = None
+
+
+def _with_commas_resolved(pieces: list[_Piece]) -> list[_Piece]:
+    """A comma means "or" in a list that ends with "or", and otherwise "and"."""
+    resolved, following = [], "and"
     for piece in reversed(pieces):
-        piece.joiner = {"comma": following, "before": "then"}.get(piece.joiner, piece.joiner)
-        following = "or" if piece.joiner == "or" else "and"
-    return pieces
+        joiner = {"comma": following, "before": "then"}.get(piece.joiner, piece.joiner)
+        following = "or" if joiner == "or" else "and"
+        resolved.append(replace(piece, joiner=joiner))
+    return resolved[::-1]
 
 
-def _step(pieces: list[_Piece], leaf: Callable[[_Piece], Rule | int]) -> Rule | int:
+def _step(pieces: list[_Piece]) -> Node | None:
     """What follows "without" is ruled out, up to the next "while"."""
     wanted: list[_Piece] = []
     ruled_out: list[_Piece] = []
     negating = False
     for piece in pieces:
         negating = piece.negated or (negating and piece.joiner in ("and", "or"))
-        (ruled_out if negating else wanted).append(piece)
-    parts = [_group(wanted, leaf, WITHIN_A_STEP)] if wanted else []
-    if ruled_out:
-        parts.append(Rule("not", (_joined("or", [leaf(piece) for piece in ruled_out]),)))
-    return _joined("while", parts)
+        (ruled_out if negating and not _says_no_sound(piece) else wanted).append(piece)
+    unwanted = joined("not", [joined("or", map(_leaf, ruled_out))])
+    return joined("while", [_group(wanted, WITHIN_A_STEP), unwanted])
 
 
-def _group(
-    pieces: list[_Piece], leaf: Callable[[_Piece], Rule | int], joiners: tuple[str, ...]
-) -> Rule | int:
-    if not joiners:
-        return leaf(pieces[0])
-    joiner, tighter = joiners[0], joiners[1:]
+def _group(pieces: list[_Piece], kinds: tuple[Kind, ...]) -> Node | None:
+    if not kinds:
+        return joined("while", map(_leaf, pieces))
+    return joined(kinds[0], [_group(run, kinds[1:]) for run in _split(pieces, kinds[0])])
+
+
+def _split(pieces: list[_Piece], joiner: str) -> list[list[_Piece]]:
     cuts = [n for n, piece in enumerate(pieces) if n and piece.joiner == joiner]
-    runs = (pieces[a:b] for a, b in pairwise([0, *cuts, len(pieces)]))
-    parts = [_step(run, leaf) if joiner == "after" else _group(run, leaf, tighter) for run in runs]
-    return _joined("then", parts[::-1]) if joiner == "after" else _joined(cast(Kind, joiner), parts)
+    return [pieces[start:end] for start, end in pairwise([0, *cuts, len(pieces)])]
 
 
-def _joined(kind: Kind, parts: list[Rule | int]) -> Rule | int:
-    return parts[0] if len(parts) == 1 else Rule(kind, tuple(parts))
+def _leaf(piece: _Piece) -> Node:
+    return Silence() if _is_silence(piece) else Sound(piece.text)
+
+
+def _is_silence(piece: _Piece) -> bool:
+    return bool(_QUIET.fullmatch(piece.text)) or _says_no_sound(piece)
+
+
+def _says_no_sound(piece: _Piece) -> bool:
+    return piece.negated and piece.begins_a_step and bool(_ANY_SOUND.fullmatch(piece.text))

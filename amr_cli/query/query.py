@@ -1,42 +1,16 @@
 """A query, and the limits on the text that one is made from."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from amr_cli.query.rules import Rule
+from amr_cli.query.tree import Node, Sound, Words, leaves, wanted, worded
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 
 MAX_QUERIES = 1000
 MAX_QUERY_CHARACTERS = 500
-
-
-class Blend(NamedTuple):
-    """A tagger's part in one phrase's log-odds."""
-
-    stream: str
-    """The name of the tagger's stream."""
-    log_odds: Callable[[Floats], Floats]
-    """From the stream's values (N, width) to the tagger's log-odds of the phrase (N,)."""
-    share: float
-    gain: float
-    bias: float
-    sound: str
-    """The name of what the tagger listens for."""
-
-    def mixed(self, own: Floats, theirs: Floats) -> Floats:
-        return (1 - self.share) * own + self.share * (self.gain * theirs + self.bias)
-
-
-class Phrase(NamedTuple):
-    sound: str
-    tokens: Floats
-    blend: Blend | None = None
-    is_event: bool = False
-    """Whether it is ruled out in faint, steady audio such as hum."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,41 +20,54 @@ class Query:
     name: str
     """What its moments are reported under."""
     vectors: Floats = field(default_factory=lambda: np.empty((0, 0)), repr=False)
-    """(phrases, width + 1): weights on a frame's embedding, then a bias. They give log-odds."""
+    """(rows, width + 1): weights on a frame's embedding, then a bias. They give log-odds."""
     tokens: Floats | None = field(default=None, repr=False)
     """(T, text_width), if it came from text."""
-    rule: Rule | None = None
-    """How a sentence joins its phrases. Without one, a frame must match them all."""
-    phrases: tuple[Phrase, ...] = field(default=(), repr=False)
-    """For the first rows of `vectors`, if it came from text."""
+    tree: Node = field(default_factory=Sound, repr=False)
+    scene_change: Sound | None = field(default=None, repr=False)
+    """The sound of a cut between two scenes, which a sentence's match does not cross."""
     notes: tuple[str, ...] = ()
     """What the user should know of how it was read."""
     answerable: bool = True
     """False if the model cannot tell this sound, so that finding nothing proves nothing."""
     by_example: bool = False
     """Whether it came from examples alone, which have a calibration of their own."""
-    parts: tuple["str | Query", ...] = ()
-    """Only if it has spoken words: what `rule` joins. Each is words, or a query for a sound."""
-
-    @property
-    def has_words(self) -> bool:
-        return bool(self.parts)
-
-    @property
-    def has_sounds(self) -> bool:
-        return not self.parts or any(isinstance(part, Query) for part in self.parts)
 
     @property
     def heard_as(self) -> str:
         """The query as the model understood it, in the names of its sounds."""
-        sounds = [f'"{part}"' if isinstance(part, str) else part.heard_as for part in self.parts]
-        sounds = sounds or [phrase.sound for phrase in self.phrases] or [self.name]
-        return self.rule.worded(sounds) if self.rule else sounds[0]
+        return worded(self.tree) or self.name
 
-    def part(self, row: int) -> "Query":
-        """One of a sentence's phrases, as a query of its own."""
-        phrase, vectors = self.phrases[row], self.vectors[row : row + 1]
-        return replace(self, vectors=vectors, tokens=phrase.tokens, rule=None, phrases=(phrase,))
+    @property
+    def is_sentence(self) -> bool:
+        return not isinstance(self.tree, Sound)
+
+    @property
+    def sounds(self) -> list[Sound]:
+        """Every sound that has to be scored."""
+        return [leaf for leaf in (*leaves(self.tree), self.scene_change) if isinstance(leaf, Sound)]
+
+    @property
+    def wanted_sounds(self) -> list[Sound]:
+        return [leaf for leaf in wanted(self.tree) if isinstance(leaf, Sound)]
+
+    @property
+    def words(self) -> list[Words]:
+        return [leaf for leaf in leaves(self.tree) if isinstance(leaf, Words)]
+
+    @property
+    def has_words(self) -> bool:
+        return bool(self.words)
+
+    @property
+    def has_sounds(self) -> bool:
+        """Whether it needs more of a recording than the transcript."""
+        return len(self.words) < len(leaves(self.tree))
+
+    @property
+    def is_timed_by_words(self) -> bool:
+        """Whether its moments take their edges from the transcript, and not from the CRF."""
+        return not self.has_sounds or any(isinstance(leaf, Words) for leaf in wanted(self.tree))
 
 
 def check_queries(texts: Sequence[str]) -> None:

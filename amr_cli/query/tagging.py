@@ -6,9 +6,7 @@ from functools import cached_property
 
 from amr_cli.encoders.taggers.interface import Tagger
 from amr_cli.query.meaning import Interpreter, Meaning
-from amr_cli.query.query import Blend
-
-CLOSE_COSINE = 0.75
+from amr_cli.query.tree import Blend
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,6 @@ class Blender:
         tags = {sound: [tag for tag in own if tag in labels] for sound, own in taught.items()}
         if len({tag for own in tags.values() for tag in own}) < len(labels) / 2:
             for label in self.tagger.labels:
-                sound, cosine = self.interpreter.nearest(label.replace("_", " "))
-                if cosine >= CLOSE_COSINE:
+                if sound := self.interpreter.meaning(label.replace("_", " ")).sound:
                     tags.setdefault(sound, []).append(label)
         return tags

@@ -4,6 +4,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from importlib.resources import files
 from typing import Self, TypeVar
 
@@ -115,7 +116,7 @@ class Api:
         results = self._session.export(asked.query, asked.unmarked)
         if not results.moments:
             raise AmrError("there is nothing to export yet; mark a hit right")
-        results.fps = self._fps
+        results = replace(results, fps=self._fps)
         name, contents = download(results, asked.format, len(self._session.files) > 1)
         return Response(contents, headers={"Content-Disposition": f'attachment; filename="{name}"'})
 

@@ -117,14 +117,14 @@ class Session:
             found = self._all_moments(query)
         else:
             settings = self.index.model.settings([query], min_confidence=LEAST_CONFIDENCE)
-            found = Shortlist(
-                self.index.folder.catalogue, self.files, settings, Results([])
-            ).search(
+            stretches = Shortlist(self.index.folder.catalogue, self.files, settings).search(
                 [query],
                 STRETCHES,
                 aim=UNSURE_LOG_ODDS if order == "unsure" else None,
                 last=[(file.entry.id, *mark.span) for file, mark in marked.here],
             )
+            found = [moment for _, stretch in stretches for moment in stretch.moments]
+            found.sort(key=lambda moment: -moment.score)
         hits = _unmarked(found, marked.here)
         nearest = 0.5 if order == "unsure" else 1.0
         return sorted(hits, key=lambda hit: abs(hit.confidence - nearest))[:SHOWN]

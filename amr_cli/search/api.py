@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -28,13 +27,15 @@ from amr_cli.model.stored import DEFAULT_MODEL, locate
 from amr_cli.query.meaning import Interpreter, listed_sounds
 from amr_cli.query.query import MAX_QUERIES, Query, check_queries
 from amr_cli.query.reader import QueryReader
-from amr_cli.query.spoken import Sounds, may_have_words, quoted, read_spoken
+from amr_cli.query.spoken import may_have_words, quoted
 from amr_cli.search.collection import Collection
 from amr_cli.search.description import describe
+from amr_cli.search.display import Display
 from amr_cli.search.examples import ExampleReader, ExampleSource, Given, Request, gather
 from amr_cli.search.files import Files, read_span
 from amr_cli.search.find import SearchSettings
 from amr_cli.search.moment import STANDARD_COUNT, Moment
+from amr_cli.search.results import Results
 from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 
@@ -46,6 +47,8 @@ log = logging.getLogger(__name__)
 Audio = Recording | AudioInput
 Queries = str | Query | Sequence[str | Query]
 Examples = Given | Sequence[Given]
+
+NOTHING_MORE = Display()
 
 
 class Model:
@@ -125,8 +128,8 @@ class Model:
         With `top_k=None`, all that are confident enough. A bad file among several is logged.
         """
         with self._files(audio, sample_rate, clock) as files:
-            asked = with_words(query, said)
-            return self.search_in(files, asked, like, unlike, top_k, min_confidence, decoder)
+            asked = with_words(query, said), like, unlike
+            return self.search_in(files, *asked, top_k, min_confidence, decoder).moments
 
     def describe(
         self,
@@ -137,9 +140,8 @@ class Model:
         clock: WallClock | None = None,
     ) -> list[Moment]:
         """Every known sound that is heard. A moment's `query` is its sound's name."""
-        sounds, settings = self.every_sound(min_confidence)
         with self._files(audio, sample_rate, clock) as files:
-            return describe(files, sounds, settings).moments
+            return self.describe_in(files, min_confidence).moments
 
     def query(self, text: str) -> Query:
         """How a text is understood: `heard_as`, whether it is `answerable`, and `notes` if not."""
@@ -159,12 +161,22 @@ class Model:
         unlike: Examples,
         top_k: int | None,
         min_confidence: float | None,
-        decoder: Decoder | None,
-    ) -> list[Moment]:
+        decoder: Decoder | None = None,
+        display: Display = NOTHING_MORE,
+    ) -> Results:
+        """Every search comes through here: of files or an index, from Python or a command."""
         queries = self.queries(query, like, unlike, collection.example_source())
         settings = self.settings(queries, top_k, min_confidence, decoder)
-        found = collection.search(queries, settings)
-        return collection.rank(found, [query.name for query in queries], top_k).moments
+        return collection.search(queries, settings, display)
+
+    def describe_in(self, collection: Collection, min_confidence: float | None) -> Results:
+        if not (sounds := listed_sounds(self.manifest)):
+            raise AmrError(
+                f"the model {self.name} was trained on captions, so it has no list of sounds; "
+                "use `amr search`"
+            )
+        least = self.calibration.describe_confidence if min_confidence is None else min_confidence
+        return describe(collection, list(map(self.query, sounds)), self.settings((), None, least))
 
     def queries(
         self, query: Queries, like: Examples, unlike: Examples, source: ExampleSource | None = None
@@ -205,21 +217,9 @@ class Model:
         scorer = self.scorer(slots=decoding.decoder == "detr")
         return SearchSettings(scorer, decoding, calibration, least, top_k)
 
-    def every_sound(self, min_confidence: float | None) -> tuple[list[Query], SearchSettings]:
-        """What `describe` searches for, and how."""
-        sounds = listed_sounds(self.manifest)
-        if not sounds:
-            raise AmrError(
-                f"the model {self.name} was trained on captions, so it has no list of sounds; "
-                "use `amr search`"
-            )
-        if min_confidence is None:
-            min_confidence = self.calibration.describe_confidence
-        return list(map(self.query, sounds)), self.settings((), None, min_confidence)
-
     def fitted(self, request: Request) -> Query:
         if request.text and may_have_words(request.text) and self.query(request.text).has_words:
-            return self.query(request.text)  # Marks cannot teach it words.
+            return self.query(request.text)  # Marks adjust only queries for sounds.
         start = self._reader.read(request.text) if request.text else None
         if start and (start.answerable or not any(excerpt.right for excerpt in request.excerpts)):
             start = self.query(start.name)  # Its notes still apply.
@@ -331,10 +331,9 @@ class Model:
 
     @cached_property
     def _reader(self) -> QueryReader:
-        with ThreadPoolExecutor(1) as pool:  # Each is mostly native code, so the two overlap.
-            known = pool.submit(lambda: self._known)
-            encode, vectors = self.text_encoder.encode, self.scorer().vectors
-        interpreter = Interpreter(self.manifest, known.result(), encode)
+        # Through a lambda, so that a query of words alone does not load the text encoder.
+        interpreter = Interpreter(self.manifest, self._known, lambda x: self.text_encoder.encode(x))
+        vectors = self.scorer().vectors
         if self.tagger is None:
             return QueryReader(interpreter, vectors)
         from amr_cli.query.tagging import Blender
@@ -352,17 +351,9 @@ class Model:
 
     @cached_property
     def _read(self) -> Callable[[str, bool], Query]:
-        # Through lambdas, so that a query of words alone does not load the text encoder.
-        sounds = Sounds(
-            lambda text: self._reader.read(text),
-            lambda text: self._reader.interpreter.nearest(text),
-            lambda text: self._reader.interpreter.is_animal(text),
-        )
-
         @lru_cache(MAX_QUERIES)
         def read(text: str, may_be_spoken: bool) -> Query:
-            spoken = read_spoken(text, sounds) if may_be_spoken else None
-            query = spoken or self._reader.read(text)
+            query = self._reader.read(text, may_be_spoken)
             for note in query.notes:
                 log.warning("%s", note)
             return query

@@ -3,28 +3,31 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from amr_cli.encoders.recording import Recording
 from amr_cli.query.query import Query
-from amr_cli.search.evidence import Evidence
+from amr_cli.search.display import Display, Gatherer
 from amr_cli.search.examples import ExampleSource
-from amr_cli.search.find import SearchSettings, find_moments
+from amr_cli.search.find import Found, SearchSettings, find
 from amr_cli.search.moment import Moment, best
 from amr_cli.search.results import Results, SearchedFile
 
-Observer = Callable[[Recording, Query, Evidence, Sequence[Moment]], None]
-"""Shown what each query for sounds gave on each recording. It has no say in the ranking."""
 
-
+@dataclass(eq=False)
 class Collection(ABC):
-    """Recordings to search: files, or an index."""
-
-    results: Results
-    """Each recording is added to its `files` when it has been read."""
+    """Recordings for one search: files, or an index. It notes what it reads, as `Results` do."""
 
     count: int
     """How many recordings there are."""
+    filters: str
+    channel: int | None
+    track: int | None
+    files: dict[str, SearchedFile] = field(default_factory=dict)
+    timeless: list[str] = field(default_factory=list)
+    failures: int = 0
+    unfinished: int = 0
+    exhaustive: bool = True
 
     @abstractmethod
     def recordings(self, queries: Sequence[Query] = ()) -> Iterator[Recording]:
@@ -33,46 +36,58 @@ class Collection(ABC):
     @abstractmethod
     def example_source(self) -> ExampleSource: ...
 
-    def search(
-        self, queries: Sequence[Query], settings: SearchSettings, observers: Sequence[Observer] = ()
-    ) -> list[Moment]:
-        """Unranked: each recording's moments in turn."""
-        moments = []
-        self.results.with_text = any(query.has_words for query in queries)
+    def search(self, asked: Sequence[Query], settings: SearchSettings, display: Display) -> Results:
+        queries = list(filter(settings.searches_for, asked))
+        moments: dict[str, list[Moment]] = {query.name: [] for query in queries}
+        gatherer = Gatherer(display, settings)
+        for found in self._find(queries, settings) if queries else ():
+            moments[found.query.name] += found.moments
+            gatherer.add(found, self.files, confident=len(moments[found.query.name]))
+        return replace(
+            self.results(moments, (m for own in moments.values() for m in own), settings),
+            curves=gatherer.curves,
+            unsure={name: gatherer.unsure(name, own) for name, own in moments.items()},
+            refused=[query.name for query in asked if not query.answerable],
+            with_text=any(query.has_words for query in asked),
+        )
+
+    def results(
+        self, queries: Iterable[str], moments: Iterable[Moment], settings: SearchSettings
+    ) -> Results:
+        """With the best of each query's moments."""
+        queries, by_query = list(queries), defaultdict(list)
+        for moment in moments:
+            time = self.files[moment.file].time_at(moment.start)
+            by_query[moment.query].append(replace(moment, time=time))
+        # Scores are the decoder's own within a file; only confidence compares across files.
+        for own in by_query.values() if self.count > 1 or self.filters else ():
+            own.sort(key=lambda moment: -moment.confidence)
+        return Results(
+            queries,
+            self.files,
+            [moment for query in queries for moment in best(by_query[query], settings.top_k)],
+            left_out={q: len(by_query[q]) - len(by_query[q][: settings.top_k]) for q in queries},
+            min_confidence=settings.min_confidence,
+            exhaustive=self.exhaustive,
+            filters=self.filters,
+            timeless=self.timeless,
+            unread=self.failures,
+            unfinished=self.unfinished,
+            channel=self.channel,
+            track=self.track,
+        )
+
+    def _find(self, queries: Sequence[Query], settings: SearchSettings) -> Iterator[Found]:
         for recording in self.recordings(queries):
-            for query in queries:
-                if query.has_words:
-                    moments += find_moments(recording, query, settings)
-                    continue
-                evidence = settings.evidence(recording, query)
-                found = find_moments(recording, query, settings, evidence)
-                for observe in observers:
-                    observe(recording, query, evidence, found)
-                moments += found
-        return moments
+            yield from (find(recording, query, settings) for query in queries)
 
     def _wanted_parts(
         self, file: SearchedFile, read: Callable[[float, float], Recording]
     ) -> Iterator[Recording]:
-        """Lists a file in `results`, unless none of its times are wanted."""
+        """Lists a file in `files`, unless none of its times are wanted."""
         if file.parts is None or file.parts:
-            self.results.files[file.name] = file
+            self.files[file.name] = file
         elif file.began is None:
-            self.results.timeless.append(file.name)
+            self.timeless.append(file.name)
         whole = [(file.timeline.start, file.timeline.end)]
         return (read(*part) for part in (whole if file.parts is None else file.parts))
-
-    def rank(self, moments: Iterable[Moment], queries: Iterable[str], top_k: int | None) -> Results:
-        """`results`, with the best of each query's moments."""
-        results, by_query = self.results, defaultdict(list)
-        results.queries = list(queries)
-        for moment in moments:
-            time = results.files[moment.file].time_at(moment.start)
-            by_query[moment.query].append(replace(moment, time=time))
-        for query in results.queries:
-            # Scores are the decoder's own within a file; only confidence compares across files.
-            if self.count > 1 or results.filters:
-                by_query[query].sort(key=lambda moment: -moment.confidence)
-            results.moments += best(by_query[query], top_k)
-            results.truncated |= top_k is not None and len(by_query[query]) > top_k
-        return results

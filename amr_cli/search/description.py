@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from amr_cli.encoders.recording import EMBEDDINGS, Recording
-from amr_cli.query.inputs import tagger_log_odds
 from amr_cli.query.query import Query
+from amr_cli.query.tracks import tagger_log_odds
 from amr_cli.search.collection import Collection
 from amr_cli.search.find import SearchSettings, find_moments
 from amr_cli.search.moment import Moment
@@ -28,7 +28,7 @@ def describe(collection: Collection, sounds: Sequence[Query], settings: SearchSe
         found = [moment for sound in likely for moment in find_moments(recording, sound, settings)]
         moments += most_specific(found, settings.scorer.manifest.parents)
     by_confidence = sorted(moments, key=lambda moment: -moment.confidence)
-    return collection.rank(moments, dict.fromkeys(moment.query for moment in by_confidence), None)
+    return collection.results(dict.fromkeys(m.query for m in by_confidence), moments, settings)
 
 
 def _shortlist(recording: Recording, sounds: Sequence[Query]) -> Iterator[Query]:
@@ -38,7 +38,7 @@ def _shortlist(recording: Recording, sounds: Sequence[Query]) -> Iterator[Query]
     chunks = np.split(embeddings, range(CHUNK_FRAMES, len(embeddings), CHUNK_FRAMES))
     peaks = np.max([(chunk @ vectors[:, :-1].T).max(0) for chunk in chunks], axis=0)
     for sound, peak in zip(sounds, peaks + vectors[:, -1], strict=True):
-        if blend := sound.phrases[0].blend:
+        if blend := sound.sounds[0].blend:
             peak = blend.mixed(peak, tagger_log_odds(recording, blend).values.max())
         if peak >= SHORTLIST_LOG_ODDS:
             yield sound

@@ -1,6 +1,6 @@
 """Everything that a model says about one query on one recording, before any span is chosen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,11 +14,10 @@ from amr_cli.encoders.recording import Recording
 from amr_cli.model.scorer import Scorer
 from amr_cli.query.inputs import QueryInputs
 from amr_cli.query.query import Query
+from amr_cli.query.tracks import NEVER
 from amr_cli.support.arrays import Floats, sigmoid
 from amr_cli.support.errors import AmrError
-from amr_cli.support.timeline import Span, Timeline
-
-FORBIDDEN_NATS = 50
+from amr_cli.support.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -53,17 +52,10 @@ class Evidence:
         return sigmoid(self.alignment) if self.potentials is None else self.posterior.foreground
 
 
-def score(
-    recording: Recording,
-    query: Query,
-    scorer: Scorer,
-    floor: float | None,
-    forbidden: Callable[[], Sequence[Span]] = tuple,
-) -> Evidence:
+def score(recording: Recording, query: Query, scorer: Scorer, floor: float | None) -> Evidence:
     """A part is scored with its context, as it would be in a search of the whole.
 
-    With a `floor`, the network runs only around the frames whose alignment reaches it. No span
-    may touch those that are `forbidden`, in seconds.
+    With a `floor`, the network runs only around the frames whose alignment reaches it.
     """
     timeline, inputs = recording.timeline, query_inputs(recording, query, scorer)
     rows = inputs.alignment.rows(timeline.start, timeline.end)
@@ -72,8 +64,7 @@ def score(
         potentials = scorer.potentials(recording, inputs.for_memory, query.tokens, floor)
         if potentials is None:
             return None
-        for span in forbidden():
-            potentials.background[inputs.alignment.rows(*span)] += FORBIDDEN_NATS
+        potentials.background[inputs.evaluator.forbidden()] -= NEVER
         return _cropped(potentials, rows)
 
     return Evidence(
@@ -81,7 +72,7 @@ def score(
         inputs.alignment.values[rows].astype(np.float64),
         run_network,
         run_detr=lambda: scorer.proposals(recording, inputs.for_memory[rows], query.tokens),
-        is_sentence=bool(query.rule),
+        is_sentence=query.is_sentence,
     )
 
 

@@ -18,7 +18,7 @@ from amr_cli.encoders.recording import Recording
 from amr_cli.query.query import Query
 from amr_cli.search.collection import Collection
 from amr_cli.search.examples import ExampleSource
-from amr_cli.search.results import Results, SearchedFile
+from amr_cli.search.results import SearchedFile
 from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import identity
@@ -47,11 +47,9 @@ class Files(Collection):
         self._clock = clock or WallClock()
         names = [*sources, *(recording.name for recording in encoded)] if clock else []
         self._times = {name: start_time(Path(name), self._clock.format) for name in names}
-        self.results = Results(
-            [], channel=selection.channel, track=selection.track, filters=self._clock.filters
-        )
-        self.count = len(sources) + len(encoded)
-        self.unread = set(sources)
+        count = len(sources) + len(encoded)
+        super().__init__(count, self._clock.filters, selection.channel, selection.track)
+        self.unread: set[str] = set()
         """After a search, the names of those that failed."""
 
     def recordings(self, queries: Sequence[Query] = ()) -> Iterator[Recording]:
@@ -67,7 +65,7 @@ class Files(Collection):
             source, began = self._sources.get(name, Path(name)), self._times.get(name)
             file = SearchedFile(name, source, recording.timeline, began, None, recording.breaks)
             yield from self._wanted_parts(self._clock.applied(file), recording.within)
-        self.results.failures += len(self.unread)
+        self.failures += len(self.unread)
 
     def example_source(self) -> ExampleSource:
         def encode(path: Path, start: float, end: float | None) -> Recording:
@@ -86,7 +84,7 @@ class Files(Collection):
 
         timeline = Timeline(1, longest_seconds(self._sources[name]))
         file = self._clock.applied(SearchedFile(name, Path(name), timeline, self._times[name]))
-        self.results.timeless += [name] * (file.began is None and os.path.exists(name))
+        self.timeless += [name] * (file.began is None and os.path.exists(name))
         return bool(file.parts) or not os.path.exists(name)
 
     def _without_copies(self, recordings: Iterable[Recording]) -> Iterator[Recording]:

@@ -1,7 +1,7 @@
 """`find_moments`: one query on one recording. Every kind of search comes through here."""
 
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,11 @@ from amr_cli.model.calibration import Calibration
 from amr_cli.model.manifest import DecodingSettings
 from amr_cli.model.scorer import Scorer
 from amr_cli.query.query import Query
-from amr_cli.search.consistency import contradicts
 from amr_cli.search.decoders import decode
 from amr_cli.search.evidence import Evidence, score
-from amr_cli.search.moment import STANDARD_COUNT, Moment, confident
+from amr_cli.search.moment import STANDARD_COUNT, Candidate, Moment, confident
+from amr_cli.search.spoken import spoken_candidates, words_around
 from amr_cli.support.arrays import Floats, logit, span_means
-from amr_cli.support.timeline import Span
 
 CANDIDATES_PER_EXPECTED_MOMENT = 6
 
@@ -32,25 +31,28 @@ class SearchSettings:
 
     def floor(self, query: Query) -> float | None:
         """No span is confident enough unless the alignment of one of its frames reaches this."""
-        return self.calibration.floor(self.min_confidence, bool(query.rule))
+        return self.calibration.floor(self.min_confidence, query.is_sentence)
 
-    def evidence(self, recording: Recording, query: Query, everywhere: bool = False) -> Evidence:
-        """The network runs `everywhere`, or only where a confident span could lie."""
+    def searches_for(self, query: Query) -> bool:
+        """A refused query has guesses only, and those are listed only with no threshold."""
+        return query.answerable or not self.min_confidence
 
-        def forbidden() -> list[Span]:
-            rows = query.rule.ruled_out() if query.rule else []
-            return [span for row in rows for span in self.found_alone(recording, query, row)]
+    def evidence(self, recording: Recording, query: Query, floor: float | None = None) -> Evidence:
+        """The network runs only where the alignment reaches the floor: by default, the query's."""
+        return score(recording, query, self.scorer, self.floor(query) if floor is None else floor)
 
-        floor = None if everywhere else self.floor(query)
-        return score(recording, query, self.scorer, floor, forbidden)
 
-    def found_alone(self, recording: Recording, query: Query, row: int) -> list[Span]:
-        """What a search for one of a sentence's phrases returns."""
-        return [(m.start, m.end) for m in self.all_confident(recording, query.part(row))]
+class Found(NamedTuple):
+    recording: Recording
+    query: Query
+    moments: list[Moment]
+    evidence: Evidence | None
+    """None if the query is timed by its words."""
 
-    def all_confident(self, recording: Recording, query: Query) -> list[Moment]:
-        least = self.min_confidence or self.calibration.min_confidence
-        return find_moments(recording, query, replace(self, min_confidence=least, top_k=None))
+
+def find(recording: Recording, query: Query, settings: SearchSettings) -> Found:
+    evidence = None if query.is_timed_by_words else settings.evidence(recording, query)
+    return Found(recording, query, find_moments(recording, query, settings, evidence), evidence)
 
 
 def find_moments(
@@ -60,39 +62,42 @@ def find_moments(
 
     A caller that wants the `evidence` for itself too passes it, so that it is computed once.
     """
-    if query.has_words:
-        from amr_cli.search.spoken import spoken_moments
-
-        spoken = spoken_moments(recording, query, partial(settings.all_confident, recording))
-        return confident(spoken, settings.min_confidence)
-    evidence, floor = evidence or settings.evidence(recording, query), settings.floor(query)
-    if floor is not None and evidence.alignment.max() < floor:
+    if not settings.searches_for(query):
         return []
-    ranked = decode(evidence, settings.decoding, _candidate_count(evidence, settings))
-    spans = evidence.timeline.to_seconds(ranked.spans)
-    confidences = settings.calibration.confidence(cues(evidence, ranked))
-    found = cache(partial(settings.found_alone, recording, query))
-    for number in np.flatnonzero(confidences >= settings.min_confidence):
-        if not query.answerable or contradicts(spans[number], query.rule or 0, found):
-            confidences[number] = settings.calibration.doubted(confidences[number])
-    rows = list(zip(spans, ranked.scores.tolist(), confidences.round(4).tolist(), strict=True))
-    # A last frame of a few samples is no moment, unless it is all that there is.
-    rows = [row for row, (start, end) in zip(rows, spans, strict=True) if start < end] or rows
-    heard_as = query.heard_as
+    if query.is_timed_by_words:
+        candidates = spoken_candidates(recording, query, settings.scorer) * query.answerable
+    else:
+        candidates = _decoded(evidence or settings.evidence(recording, query), query, settings)
+    heard_as, words = query.heard_as, recording.words if query.has_words else None
     moments = (
         Moment(
             recording.name,
             query.name,
             rank,
-            *span,
-            float(f"{value:.4g}"),
-            confidence,
-            None,
-            heard_as,
+            *candidate,
+            heard_as=heard_as,
+            text=None if words is None else words_around(words, candidate.start, candidate.end),
         )
-        for rank, (span, value, confidence) in enumerate(rows, start=1)
+        for rank, candidate in enumerate(candidates, start=1)
     )
     return confident(moments, settings.min_confidence)
+
+
+def _decoded(evidence: Evidence, query: Query, settings: SearchSettings) -> list[Candidate]:
+    floor = settings.floor(query)
+    if floor is not None and evidence.alignment.max() < floor:
+        return []
+    ranked = decode(evidence, settings.decoding, _candidate_count(evidence, settings))
+    confidences = settings.calibration.confidence(cues(evidence, ranked), query.answerable)
+    spans, scores = evidence.timeline.to_seconds(ranked.spans), ranked.scores.tolist()
+    candidates = [
+        Candidate(*span, float(f"{value:.4g}"), confidence)
+        for span, value, confidence in zip(
+            spans, scores, confidences.round(4).tolist(), strict=True
+        )
+    ]
+    # A last frame of a few samples is no moment, unless it is all that there is.
+    return [candidate for candidate in candidates if candidate.start < candidate.end] or candidates
 
 
 def cues(evidence: Evidence, ranked: Ranked) -> Floats:

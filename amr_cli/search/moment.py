@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
+from typing import NamedTuple
 
 from amr_cli.support.timeline import Span
 
@@ -32,11 +33,20 @@ class Moment:
     """The words that are spoken in and around it, if its query has words."""
 
 
+class Candidate(NamedTuple):
+    """A moment that has yet to be named and ranked."""
+
+    start: float
+    end: float
+    score: float
+    confidence: float
+
+
 def confident(moments: Iterable[Moment], min_confidence: float) -> list[Moment]:
     """Those that are worth reporting. At 0, nothing is filtered."""
     if not min_confidence:
         return list(moments)
-    return list(_apart(moment for moment in moments if moment.confidence >= min_confidence))
+    return list(apart(moment for moment in moments if moment.confidence >= min_confidence))
 
 
 def best(moments: Iterable[Moment], count: int | None) -> list[Moment]:
@@ -44,7 +54,7 @@ def best(moments: Iterable[Moment], count: int | None) -> list[Moment]:
     return [replace(moment, rank=rank) for rank, moment in enumerate(islice(moments, count), 1)]
 
 
-def _apart(moments: Iterable[Moment]) -> Iterator[Moment]:
+def apart(moments: Iterable[Moment]) -> Iterator[Moment]:
     """Drops each span that overlaps a better one, since both are the same sound."""
     taken: dict[str, list[Span]] = defaultdict(list)
     for moment in moments:

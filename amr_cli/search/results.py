@@ -84,7 +84,7 @@ class SearchedFile:
         return self.indexed.audio() if self.indexed else self.path
 
 
-@dataclass
+@dataclass(frozen=True)
 class Results:
     queries: list[str]
     files: dict[str, SearchedFile] = field(default_factory=dict)
@@ -92,6 +92,13 @@ class Results:
     """Query by query, best first."""
     curves: dict[tuple[str, str], Floats] = field(default_factory=dict)
     """By file and query: the chance of the sound at even steps along the file's timeline."""
+    unsure: dict[str, list[Moment]] = field(default_factory=dict)
+    """By query: the next best spans, which are under `min_confidence`."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """By query: how many moments there were beyond `top_k`."""
+    refused: list[str] = field(default_factory=list)
+    """Queries that the model cannot answer. They are in `queries` only with no threshold."""
+    min_confidence: float = 0.0
     exhaustive: bool = True
     """False if only the likeliest stretches were scored, so that there may be more moments."""
     clocked: bool = False
@@ -100,13 +107,12 @@ class Results:
     with_levels: bool = False
     with_text: bool = False
     """Whether a query has spoken words, so that the moments' `text` is shown."""
-    truncated: bool = False
-    """Whether `top_k` left moments out."""
     filters: str = ""
     """The times that were wanted, in words."""
     timeless: list[str] = field(default_factory=list)
     """Files that a filter left out, since they have no time."""
-    failures: int = 0
+    unread: int = 0
+    """Files that could not be read."""
     unfinished: int = 0
     """Files that were left out because an index has not finished them."""
     channel: int | None = None
@@ -114,6 +120,10 @@ class Results:
     fps: FrameRate | None = None
     """The frame rate of a timeline, for a recording that has no picture."""
     _without_audio: set[str] = field(default_factory=set)
+
+    @property
+    def failures(self) -> int:
+        return self.unread + len(self._without_audio)
 
     def of(self, query: str, file: str | None = None) -> list[Moment]:
         return [m for m in self.moments if m.query == query and file in (None, m.file)]
@@ -145,7 +155,6 @@ class Results:
             except BadAudio as error:
                 log.error("%s", error)
                 self._without_audio.add(file.name)
-                self.failures += 1
 
     def short_name(self, file: str) -> PurePath:
         """Its last name, with as many folders as tell it from the other searched files."""

@@ -1,52 +1,63 @@
-"""A query with spoken words: each part is found alone, and the rule then joins their spans."""
+"""Spans for a query that asks for spoken words. They are cut from its track, with no CRF."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
-from itertools import accumulate, pairwise
-from typing import NamedTuple
+from dataclasses import replace
+
+import numpy as np
 
 from amr_cli.encoders.recording import Recording
 from amr_cli.encoders.transcript import Transcript
+from amr_cli.model.scorer import Scorer
+from amr_cli.query.evaluator import HEARD, PAUSE_SECONDS, Evaluator
 from amr_cli.query.query import Query
-from amr_cli.query.rules import Rule
-from amr_cli.search.moment import Moment
-from amr_cli.speech.matching import Match, find_phrase
-from amr_cli.support.errors import AmrError
-from amr_cli.support.timeline import merge
+from amr_cli.query.tracks import NEVER, word_matches, word_tracks
+from amr_cli.query.tree import Words, wanted
+from amr_cli.search.evidence import query_inputs
+from amr_cli.search.moment import Candidate
+from amr_cli.support.arrays import runs, sigmoid, without_dips
+from amr_cli.support.timeline import Timeline
 
-LONGEST_GAP_SECONDS = 10
-"""Between two parts that are joined by "then" or "and"."""
-SLACK_SECONDS = 0.5
-"""By how much a sound's edge may miss the words that it goes with."""
+WHISPER_RATE = 50
+"""The frames a second in which Whisper times its words."""
 CONTEXT_WORDS, CONTEXT_SECONDS = 6, 5
 MOST_WORDS = 60
 
 
-def spoken_moments(
-    recording: Recording, query: Query, find_sound: Callable[[Query], Sequence[Moment]]
-) -> list[Moment]:
-    """The most confident first."""
-    if (transcript := recording.words) is None:
-        raise AmrError(
-            f"{recording.name}: was encoded without its words; encode it with speech=True"
+def spoken_candidates(recording: Recording, query: Query, scorer: Scorer) -> list[Candidate]:
+    """Each stretch in which the query is heard, widened to whole words; the best first."""
+    grid = Timeline.between(WHISPER_RATE, recording.timeline.start, recording.timeline.end)
+    evaluator = _evaluator(recording, query, scorer, grid)
+    track, asked = evaluator.alignment(), wanted(query.tree)
+    if len(asked) > 1:
+        # Two parts that are far apart reach towards each other, and meet where neither is heard.
+        inside = {leaf: np.where(track > HEARD, evaluator.tracks[leaf], NEVER) for leaf in asked}
+        within = replace(evaluator, tracks={**evaluator.tracks, **inside})
+        track = np.minimum(track, within.alignment())
+
+    words = [leaf for leaf in asked if isinstance(leaf, Words)]
+    said = np.reshape([match for leaf in words for match in word_matches(leaf, recording)], (-1, 3))
+    frames, candidates = runs(track > HEARD), []
+    for (first, last), (start, end) in zip(frames, grid.to_seconds(frames), strict=True):
+        touched = said[(said[:, 0] < end) & (start <= said[:, 1] - 1e-6) | (said[:, 0] == start)]
+        start, end = touched[:, 0].min(initial=start), touched[:, 1].max(initial=end)
+        confidence = float(sigmoid(track[first:last].max()).round(4))
+        candidates.append(
+            Candidate(float(start), min(float(end), grid.end), confidence, confidence)
         )
-    matches = _Parts(recording, transcript, query, find_sound).matches(query.rule or 0)
-    matches.sort(key=lambda match: -match.confidence)
-    return [
-        Moment(
-            recording.name,
-            query.name,
-            rank,
-            start,
-            end,
-            score=round(confidence, 4),
-            confidence=round(confidence, 4),
-            heard_as=query.heard_as,
-            text=words_around(transcript, start, end),
-        )
-        for rank, (start, end, confidence) in enumerate(matches if query.answerable else (), 1)
-    ]
+    return sorted(candidates, key=lambda candidate: -candidate.confidence)
+
+
+def _evaluator(recording: Recording, query: Query, scorer: Scorer, grid: Timeline) -> Evaluator:
+    tracks = dict(word_tracks(query, recording, grid))
+    if query.has_sounds:
+        inputs = query_inputs(recording, query, scorer)
+        for leaf in inputs.evaluator.tracks.keys() - tracks.keys():
+            # With no CRF to bridge a sound's pauses, they are filled here.
+            track = without_dips(
+                inputs.evaluator.tracks[leaf], PAUSE_SECONDS * inputs.own.frame_rate
+            )
+            tracks[leaf] = np.interp(grid.centres, inputs.own.centres, track)
+    # The start of speech resembles a scene change, so those are not heeded.
+    return Evaluator(replace(query, scene_change=None), tracks, grid.frame_rate)
 
 
 def words_around(transcript: Transcript, start: float, end: float) -> str:
@@ -55,106 +66,3 @@ def words_around(transcript: Transcript, start: float, end: float) -> str:
     first = max(near.start, inside.start - CONTEXT_WORDS)
     last = min(near.stop, inside.stop + CONTEXT_WORDS, first + MOST_WORDS)
     return transcript.text(slice(first, last))
-
-
-class _Parts(NamedTuple):
-    recording: Recording
-    transcript: Transcript
-    query: Query
-    find_sound: Callable[[Query], Sequence[Moment]]
-
-    def matches(self, rule: Rule | int) -> list[Match]:
-        """In order of their starts."""
-        if isinstance(rule, int):
-            return self._alone(self.query.parts[rule])
-        if rule.kind == "or":
-            return sorted(match for part in rule.parts for match in self.matches(part))
-        if rule.kind == "not":
-            return self._outside(self.matches(rule.parts[0]))
-        if rule.kind == "while":
-            return self._at_once(rule.parts)
-        join = _in_turn if rule.kind == "then" else _in_either_order
-        return reduce(
-            lambda so_far, part: so_far and join(so_far, self.matches(part)),
-            rule.parts[1:],
-            self.matches(rule.parts[0]),
-        )
-
-    def _alone(self, part: str | Query) -> list[Match]:
-        if isinstance(part, Query):
-            return sorted(Match(m.start, m.end, m.confidence) for m in self.find_sound(part))
-        timeline = self.recording.timeline
-        return [
-            match._replace(end=min(match.end, timeline.end))
-            for match in find_phrase(self.transcript, part)
-            if timeline.start <= (match.start + match.end) / 2 < timeline.end
-        ]
-
-    def _outside(self, matches: Sequence[Match]) -> list[Match]:
-        start, end = self.recording.timeline.start, self.recording.timeline.end
-        taken = [(start, start), *merge(match[:2] for match in matches), (end, end)]
-        gaps = ((before[1], after[0]) for before, after in pairwise(taken))
-        return [Match(first, last, 1.0) for first, last in gaps if last - first > SLACK_SECONDS]
-
-    def _at_once(self, parts: Sequence[Rule | int]) -> list[Match]:
-        """The words are kept whole, or else the first part. The others only choose among them."""
-        main, *others = sorted(
-            parts, key=lambda part: (_is_negated(part), not self._has_words(part))
-        )
-        matches = self.matches(main)
-        for part in others if matches else ():
-            if isinstance(part, Rule) and part.kind == "not":
-                near = _nearby(self.matches(part.parts[0]), 0)
-                matches = [match for match in matches if not any(near(match))]
-            else:
-                near = _nearby(self.matches(part), SLACK_SECONDS)
-                chances = (max((m.confidence for m in near(match)), default=0) for match in matches)
-                matches = [
-                    match._replace(confidence=min(match.confidence, chance))
-                    for match, chance in zip(matches, chances, strict=True)
-                    if chance
-                ]
-        return matches
-
-    def _has_words(self, rule: Rule | int) -> bool:
-        return any(isinstance(self.query.parts[row], str) for row in Rule("or", (rule,)).wanted())
-
-
-def _is_negated(rule: Rule | int) -> bool:
-    return isinstance(rule, Rule) and rule.kind == "not"
-
-
-def _nearby(matches: Sequence[Match], seconds: float) -> Callable[[Match], Iterator[Match]]:
-    """Gives those of the sorted `matches` that come within `seconds` of another."""
-    reached = list(accumulate((match.end for match in matches), max))
-
-    def near(other: Match) -> Iterator[Match]:
-        for number in range(bisect_left(reached, other.start - seconds), len(matches)):
-            if matches[number].start >= other.end + seconds:
-                break
-            if matches[number].end > other.start - seconds:
-                yield matches[number]
-
-    return near
-
-
-def _in_turn(earlier: Sequence[Match], later: Sequence[Match]) -> list[Match]:
-    """Each later match with the last earlier one before it, unless another has taken that."""
-    near, pairs = _nearby(earlier, LONGEST_GAP_SECONDS), {}
-    for second in reversed(later):
-        before = [m for m in near(second) if m.start < second.start and m.end < second.end]
-        if before:
-            pairs[before[-1]] = second
-    return sorted(_spanning(first, second) for first, second in pairs.items())
-
-
-def _in_either_order(firsts: Sequence[Match], seconds: Sequence[Match]) -> list[Match]:
-    """Each of the first with the nearest of the second."""
-    near = _nearby(seconds, LONGEST_GAP_SECONDS)
-    both = ([_spanning(first, other) for other in near(first)] for first in firsts)
-    return sorted({min(spans, key=lambda m: m.end - m.start) for spans in both if spans})
-
-
-def _spanning(one: Match, other: Match) -> Match:
-    confidence = min(one.confidence, other.confidence)
-    return Match(min(one.start, other.start), max(one.end, other.end), confidence)

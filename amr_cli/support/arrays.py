@@ -70,3 +70,15 @@ def running_argmax(values: Floats) -> Ints:
     """Where the highest value so far lies: (L,) -> (L,)."""
     records = values == np.maximum.accumulate(values)
     return np.maximum.accumulate(np.where(records, np.arange(len(values)), 0))
+
+
+def windows_around(values: Floats, size: float) -> Floats:
+    """(L,) -> (L, an odd number near `size`): the values around each one."""
+    reach = int(size / 2 + 1e-6)
+    return np.lib.stride_tricks.sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
+
+
+def without_dips(values: Floats, size: float) -> Floats:
+    """(L,), with every dip of up to `size` values filled: a morphological closing."""
+    closed: Floats = windows_around(windows_around(values, size).max(1), size).min(1)
+    return closed

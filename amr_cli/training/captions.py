@@ -11,6 +11,9 @@ from amr_cli.datasets.vocabulary import Sound, Vocabulary
 from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.model.stored import StoredModel
 from amr_cli.query.meaning import Interpreter
+from amr_cli.query.reader import sentence_tree
+from amr_cli.query.tree import Sound as Phrase
+from amr_cli.query.tree import leaves
 from amr_cli.support.arrays import Floats, unit_rows
 from amr_cli.support.tables import tidy
 
@@ -34,9 +37,9 @@ def name_captions(
     parser = Interpreter(init.manifest, KnownSounds.read(init.folder), encode)
     new_sounds, sounds, changes = _NewSounds(), dict(vocabulary.sounds), {}
     for caption in captions:
-        sentence = parser.parse(caption)
-        if sentence.rule:
-            names = tuple(parser.nearest(phrase)[0] for phrase in sentence.phrases)
+        if not isinstance(tree := sentence_tree(caption, parser), Phrase):
+            phrases = (leaf.name for leaf in leaves(tree) if isinstance(leaf, Phrase))
+            names = tuple(parser.nearest(phrase)[0] for phrase in phrases)
             changes[caption] = {"sounds": names or (tidy(caption),), "sentence": True}
             continue
         name, cosine = parser.nearest(caption)

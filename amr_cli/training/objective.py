@@ -92,14 +92,14 @@ class Objective(AlignmentObjective):
         alignment = functional.pad(plain.amin(-1, keepdim=True), (0, settings.alignment_inputs - 1))
         for number, query in enumerate(batch.queries):
             crop, own = batch.crops[batch.owners[number]], plain[number]
-            if query.rule:
+            if query.is_sentence:
                 vectors = self.network.alignment.vectors(*self._tensors(query.vectors))
                 own = log_odds(embeddings[number], self._with_noise(vectors))
             timeline = crop.timeline
             tracks = own[: timeline.length].detach().cpu().numpy()
             stream = Stream(tracks, timeline.frame_rate, timeline.first)
             (inputs,) = self._tensors(QueryInputs(stream, query, crop, settings).for_memory)
-            first = 0 if query.rule or query.phrases[0].blend else 1
+            first = 0 if query.is_sentence or query.sounds[0].blend else 1
             # The graph of the whole network, which other languages call, has the alignment alone.
             if not first or torch.rand(()) >= ALIGNMENT_ALONE:
                 alignment[number, : timeline.length, first:] = inputs[:, first:]

@@ -1,15 +1,15 @@
 """Training queries, read as a search would read them."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from numpy.random import Generator
 
-from amr_cli.query.grammar import Sentence
-from amr_cli.query.meaning import Interpreter, Meaning
-from amr_cli.query.query import Blend, Phrase, Query
-from amr_cli.query.rules import SCENE_CHANGE
+from amr_cli.query.meaning import SCENE_CHANGE, Interpreter, Meaning
+from amr_cli.query.query import Query
+from amr_cli.query.reader import sentence_tree
 from amr_cli.query.tagging import Blender
+from amr_cli.query.tree import Blend, Sound, with_sounds
 from amr_cli.training.teacher import Teacher
 
 
@@ -19,17 +19,21 @@ class TrainingReader:
     def __init__(self, interpreter: Interpreter, teacher: Teacher | None, blended: float) -> None:
         self._interpreter, self._blended = interpreter, blended
         self._blender = teacher and Blender(interpreter, teacher.tagger)
-        self._parse, self._blend = cache(interpreter.parse), cache(self._blend_of)
+        self._parse = cache(partial(sentence_tree, interpreter=interpreter))
+        self._blend = cache(self._blend_of)
 
     def __call__(self, text: str, is_sentence: bool, rng: Generator) -> Query:
-        sentence = self._parse(text) if is_sentence else Sentence((text,), None)
-        tokens, tagged = self._interpreter.tokens, rng.random() < self._blended
-        phrases = tuple(
-            Phrase(phrase, tokens(phrase), self._blend(phrase) if tagged else None)
-            for phrase in sentence.phrases
-        )
-        sums = [tokens(phrase).sum(0) for phrase in (*sentence.phrases, SCENE_CHANGE)]
-        return Query(text, np.stack(sums), rule=sentence.rule, phrases=phrases)
+        tagged, sums = rng.random() < self._blended, []
+
+        def scored(phrase: str, tagged: bool) -> Sound:
+            sums.append(self._interpreter.tokens(phrase).sum(0))
+            blend = self._blend(phrase) if tagged else None
+            return Sound(phrase, slice(len(sums) - 1, len(sums)), blend)
+
+        parsed = self._parse(text) if is_sentence else Sound(text)
+        tree = with_sounds(parsed, lambda sound: scored(sound.name, tagged)) or parsed
+        change = None if isinstance(tree, Sound) else scored(SCENE_CHANGE, tagged=False)
+        return Query(text, np.stack(sums), tree=tree, scene_change=change)
 
     def _blend_of(self, phrase: str) -> Blend | None:
         meaning = Meaning(phrase, self._interpreter.nearest(phrase)[0], phrase)

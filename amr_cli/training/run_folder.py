@@ -16,7 +16,7 @@ from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic, read_text, require_absent, write_text
 from amr_cli.training.recipe import Recipe, Table
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 @dataclass(frozen=True)

@@ -28,14 +28,14 @@ def known_sounds(
     if inherited is None:
         return KnownSounds(captions, owners, np.empty((0, 0)), words, others)
     # A source that the user teaches is no longer unknown.
-    taught = {found[0] for _, text in worded if (found := inherited.other_source(text))}
+    taught = {found[0] for _, text in worded if (found := inherited.refused_term(text))}
     return KnownSounds(
         np.vstack([inherited.captions, captions]),
         np.append(inherited.owners, owners),
         inherited.embeddings,
         # The new words alone are too few to check spelling against.
         inherited.words and inherited.words | words,
-        {term: row for term, row in inherited.others.items() if term not in taught} | others,
+        {term: row for term, row in inherited.refused_terms.items() if term not in taught} | others,
     )
 
 

@@ -12,7 +12,7 @@ from amr_cli.datasets.mixing.queries import questions
 from amr_cli.datasets.mixing.settings import MixtureSettings
 from amr_cli.datasets.mixing.takes import Takes
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
-from amr_cli.query.rules import SCENE_CHANGE
+from amr_cli.query.meaning import SCENE_CHANGE
 
 PITCHES = {"low": 400, "middle": 1500, "high": 5000}
 

@@ -10,7 +10,7 @@ from amr_cli.datasets.mixing.mixer import Contents
 from amr_cli.datasets.mixing.sentences import Question, sentences
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.query.grammar import has_joiner
-from amr_cli.query.rules import SCENE_CHANGE
+from amr_cli.query.meaning import SCENE_CHANGE
 from amr_cli.support.timeline import Span, merge
 
 JOINERS = ("{} while {}", "{} and {}", "{} as {}", "{} with {}")

@@ -1,0 +1,81 @@
+"""Each kind of leaf's log-odds over time."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from amr_cli.encoders.recording import LEVELS, Recording, Stream
+from amr_cli.query.evaluator import HEARD, PAUSE_SECONDS, Tracks
+from amr_cli.query.levels import featureless, quietness
+from amr_cli.query.query import Query
+from amr_cli.query.tree import Blend, Leaf, Silence, Sound, Words, leaves, wanted
+from amr_cli.support.arrays import Floats, logit
+from amr_cli.support.errors import AmrError
+from amr_cli.support.timeline import Timeline
+
+if TYPE_CHECKING:
+    from amr_cli.speech.matching import Match
+
+NEVER = -15.0
+"""The log-odds of what is certainly not there."""
+
+
+def own_tracks(query: Query, log_odds: Floats) -> dict[Leaf, Floats]:
+    """The model's own opinion of each sound, from that of each of the query's vectors (rows, L)."""
+    return {sound: log_odds[sound.rows].min(0).astype(np.float64) for sound in query.sounds}
+
+
+def audio_tracks(query: Query, recording: Recording, own: Stream) -> Tracks:
+    """Those of sounds and silence, on the grid of `own`, which is (L, rows)."""
+    tracks, levels = own_tracks(query, own.values.T), recording.streams.get(LEVELS)
+    for sound in query.sounds:
+        _adjust(tracks[sound], sound, recording, own)
+    if Silence() in leaves(query.tree):
+        # Training has no levels, and asks for no silence on purpose.
+        margins = quietness(levels) if levels else np.zeros(len(own.values))
+        tracks[Silence()] = np.where(margins > 0, HEARD + margins / 2, NEVER)
+    return tracks
+
+
+def _adjust(track: Floats, sound: Sound, recording: Recording, own: Stream) -> None:
+    if sound.blend:
+        tagged = tagger_log_odds(recording, sound.blend)
+        track[:] = sound.blend.mixed(track, np.interp(own.centres, tagged.centres, tagged.values))
+    # The encoder brings faint hum up to the level of music, which it then resembles.
+    if sound.is_event and (levels := recording.streams.get(LEVELS)):
+        track[featureless(levels)] = NEVER
+
+
+def tagger_log_odds(recording: Recording, blend: Blend) -> Stream:
+    if (tags := recording.streams.get(blend.stream)) is None:
+        raise AmrError(
+            f"{recording.name}: was encoded without this model's tagger; encode it again"
+        )
+    return Stream(blend.log_odds(tags.values), tags.frame_rate, tags.first)
+
+
+def word_matches(words: Words, recording: Recording) -> "list[Match]":
+    """Those whose middle is in the part that is searched."""
+    from amr_cli.speech.matching import find_phrase
+
+    if recording.words is None:
+        raise AmrError(
+            f"{recording.name}: was encoded without its words; encode it with speech=True"
+        )
+    start, end = recording.timeline.start, recording.timeline.end
+    matches = find_phrase(recording.words, words.text)
+    return [match for match in matches if start <= (match.start + match.end) / 2 < end]
+
+
+def word_tracks(query: Query, recording: Recording, grid: Timeline) -> Tracks:
+    """Words that are ruled out take a pause on either side with them, since they are so brief."""
+    tracks: dict[Leaf, Floats] = {words: np.full(grid.length, NEVER) for words in query.words}
+    for words in query.words:
+        margin = 0 if words in wanted(query.tree) else PAUSE_SECONDS
+        for start, end, confidence in word_matches(words, recording):
+            # Rounded inwards, so that two matches that touch stay two.
+            first, last = (np.array([start - margin, end + margin]) * grid.frame_rate).round(3)
+            first = min(max(int(np.ceil(first)) - grid.first, 0), grid.length - 1)
+            frames = tracks[words][first : max(int(last) - 1 - grid.first, first + 1)]
+            np.maximum(frames, logit(confidence), out=frames)
+    return tracks
