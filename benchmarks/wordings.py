@@ -4,10 +4,12 @@ Usage: python benchmarks/wordings.py [MODEL [LISTS]]
 
 The lists are model-labelled, and were written without sight of the vocabulary's captions. A kind
 that the model has since learnt is listed under "learnt", and is not counted as a false claim.
+Each right reading is a regular expression, or null for a refusal.
 """
 
 import json
 import logging
+import re
 import sys
 from pathlib import Path
 
@@ -19,12 +21,13 @@ from amr_cli import Model
 def main(model: Model, path: Path) -> None:
     logging.disable(logging.WARNING)
     lists, rows = json.loads(path.read_text()), []
-    for kind in ("known", "unknown", "learnt"):
+    for kind in ("known", "unknown", "learnt", "sentences"):
         wrong = []
         for text in lists.get(kind, ()):
             query = model.query(text)
-            heard_as = query.heard_as if query.answerable else None
-            if heard_as not in ([None] if kind == "unknown" else lists[kind][text]):
+            heard_as = query.heard_as if query.answerable else ""
+            readings = [None] if kind == "unknown" else lists[kind][text]
+            if not any(re.fullmatch(reading or "", heard_as) for reading in readings):
                 wrong.append(f"{text} ({heard_as or 'refused'})")
         count = len(lists.get(kind, ()))
         rows.append((kind, count, count - len(wrong), "; ".join(wrong)))

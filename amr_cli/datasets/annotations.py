@@ -54,6 +54,8 @@ class Annotation(Record):
     """The recording shows what sounds are, but not how they fall in time."""
     sentence: bool = False
     """The query's joining words say how its `sounds` must be heard, if not at once."""
+    by_teacher: bool = False
+    """A tagger labelled the recording, so a sound that no query names may still be in it."""
 
     @property
     def end(self) -> float:

@@ -19,6 +19,7 @@ from amr_cli.encoders.recording import FRAMES, Recording, Stream
 from amr_cli.encoders.specs import EncoderPair
 from amr_cli.support.arrays import Floats, unit_rows
 from amr_cli.support.errors import AmrError
+from amr_cli.support.parallel import cores, ordered_map
 from amr_cli.support.progress import progress
 from amr_cli.support.timeline import Timeline
 
@@ -71,6 +72,12 @@ class HeldRecordings:
     def __getitem__(self, path: Path) -> Recording:
         return self._held.get(path) or self._recent(path)
 
+    def load(self, paths: Sequence[Path], doing: str) -> None:
+        """Ahead of their use, and several at once, since a short one cannot fill the cores."""
+        with progress(f"{doing} {len(paths)} recordings", len(paths)) as advance:
+            for _ in ordered_map(self.__getitem__, paths, cores()):
+                advance(1)
+
     def _load(self, path: Path) -> Recording:
         recording = self._extractor.recording(path, Selection(), show_progress=False)
         size = sum(stream.values.nbytes for stream in recording.streams.values())
@@ -110,10 +117,7 @@ class AudioSource:
     def prepare(self, annotations: Sequence[Annotation], share: slice = EVERYTHING) -> None:
         vids = self.require(annotations)[share]
         if self._extractor.cache:
-            with progress(f"encoding {len(vids)} recordings", len(vids)) as advance:
-                for vid in vids:
-                    self._recordings[self.path(vid)]
-                    advance(1)
+            self._recordings.load(list(map(self.path, vids)), "encoding")
 
     def recording(self, annotation: Annotation) -> Recording:
         whole = self._recordings[self.path(annotation.vid)]

@@ -14,15 +14,18 @@ _DOES_NOT = rf"(?:(?:{_AUXILIARY})(?:n['\u2019]?t| ?not| never| no longer)|never
 _NO = r"(?:nobody|no[ -]one)(?: is)?|no(?! longer)|not"
 # Where several meet, as in ", and then", the first one in this table counts.
 JOINERS = {
-    "then": r"then|followed by|after (?:which|that)|afterwards?|until|till",
+    "then": r"then|followed by|after (?:which|that)|afterwards?|until|till|"
+    r"(?:(?:a few|an?) \w+ |seconds |moments )?later",
     "before": r"before|prior to",
     "after": r"after|preceded by|following|^once",
     "that_does_not": rf"(?:that|which|who) {_DOES_NOT}|that['\u2019]s not",
     "does_not": _DOES_NOT,
     "without": rf"(?:(?:but |and |with |while |there (?:is|are) )*(?:{_NO})|without|except)"
     rf"{_RULES_OUT}|(?:but|and|yet) {_DOES_NOT}",
-    "while": r"(?<!\ba )while|whilst|when(?:ever)?|meanwhile|(?:at the same time |just )?as(?! well)"
-    r"|over|with|during|amid(?:st)?|alongside|accompanied by|(?:along|together) with",
+    "while": r"(?<!\ba )while|whilst|when(?:ever)?|meanwhile|over|"
+    r"with(?! an? (?:[\w,]+ ){1,3}(?:voice|accent))|"
+    r"(?:at the same time |just )?as(?! well)|during|"
+    r"amid(?:st)?|alongside|accompanied by|(?:along|together) with",
     "or": r"or",
     "and": r"and|as well as|but|plus|&",
 }
@@ -38,6 +41,7 @@ _FILLER = r"(?:(?:a|an|the|it|it's|is|all|there|goes|some|of|very|total|complete
 _QUIET = re.compile(
     rf"{_FILLER}(?:silen(?:ce|t)s?|quiet(?:ness)?|pauses?|nothing)\W*{_FILLER}", re.I
 )
+_IS_AN_ADJECTIVE = re.compile(r"\b(?:is|are|was|were|s)\W?n[o'\u2019]?t (?!\w+ing\b)", re.I)
 _ANY_SOUND = re.compile(r"(?:any )?(?:sounds?|noises?|audio)(?: at all)?", re.IGNORECASE)
 
 
@@ -47,6 +51,8 @@ class _Piece:
     joiner: str
     """What comes before it; empty at the start."""
     negated: bool = False
+    is_a_verb: bool = False
+    """It follows "doesn't" or the like, or "isn't" and ends in -ing."""
 
     @property
     def begins_a_step(self) -> bool:
@@ -78,12 +84,15 @@ def _cut(text: str, names: Iterable[str]) -> Iterator[_Piece]:
         masked = re.sub(re.escape(name), "x" * len(name), masked, flags=re.IGNORECASE)
     found = [(match.lastgroup or "", *match.span()) for match in JOINER.finditer(masked)]
     waiting: list[str] = []
-    for (joiner, _, start), (_, end, _) in pairwise([("", 0, 0), *found, ("", len(text), 0)]):
+    for (joiner, before, start), (_, end, _) in pairwise([("", 0, 0), *found, ("", len(text), 0)]):
         waiting.append(joiner)
         if words := re.search(r"\w(?:.*\w)?", text[start:end], re.DOTALL):
             strongest = min(waiting, key=[*JOINERS, "comma", ""].index)
             is_first_no = strongest == "without" and "" in waiting
-            yield _Piece(words[0], "" if is_first_no else strongest, bool(NEGATIONS & {*waiting}))
+            negated = bool(NEGATIONS & {*waiting})
+            follows_a_verb = bool(re.search(_DOES_NOT, text[before:start], re.IGNORECASE))
+            is_a_verb = follows_a_verb and not _IS_AN_ADJECTIVE.search(text[before:end])
+            yield _Piece(words[0], "" if is_first_no else strongest, negated, is_a_verb)
             waiting = []
 
 
@@ -102,7 +111,8 @@ def _with_verbs_negated(
     kept = pieces[:1]
     for piece in pieces[1:]:
         subject, action = kept[-1], f"{kept[-1].text} {piece.text}"
-        if piece.joiner not in ("does_not", "that_does_not") or is_description(piece.text):
+        describes = not piece.is_a_verb and is_description(piece.text)
+        if "does_not" not in piece.joiner or describes:
             kept.append(piece)
         elif piece.joiner == "does_not":
             kept[-1] = replace(subject, text=action, negated=True)
@@ -117,7 +127,7 @@ def _without_descriptions(
     """If one begins a step, the next piece begins that step instead."""
     left_out = None
     for piece in pieces:
-        if not _is_silence(piece) and is_description(piece.text):
+        if not (piece.is_a_verb or _is_silence(piece)) and is_description(piece.text):
             left_out = piece if piece.begins_a_step else left_out
             continue
         inherits = left_out and not piece.begins_a_step

@@ -98,10 +98,13 @@ class Interpreter:
         return Meaning(phrase, "", phrase, NO_TOPICS)
 
     def _too_narrow(self, phrase: str, kind: str, sound: str) -> Meaning:
-        broader = next((name for name in self.lineage(sound) if name in self.manifest.sounds), "")
-        offer = f'search for "{broader}", which is nearest, or ' * bool(broader)
+        learnt = [name for name in self.lineage(sound) if name in self.manifest.sounds]
+        offer = f'search for "{learnt[0]}", which is nearest, or ' if learnt else ""
         refusal = f'this model cannot tell "{kind}" from similar sounds; {offer}{GIVE_AN_EXAMPLE}'
-        return Meaning(phrase, sound, phrase, refusal, broader)
+        if kind != sound and not any(sound in terms for terms in self.manifest.parents.values()):
+            # A donkey is nearest to a horse neighing, but it is a farm animal and not a horse.
+            learnt = [name for name in learnt if name not in (sound, *sound.split())] or learnt
+        return Meaning(phrase, sound, phrase, refusal, next(iter(learnt), ""))
 
     def _advice(self, phrase: str, kind: PhraseKind, known: KnownSounds) -> str:
         # A foreign word is often one letter from some English one, so that proves less.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from amr_cli.encoders.recording import LEVELS, Recording, Stream
-from amr_cli.query.evaluator import HEARD, PAUSE_SECONDS, Tracks
+from amr_cli.query.evaluator import HEARD, Tracks
 from amr_cli.query.levels import featureless, quietness
 from amr_cli.query.query import Query
 from amr_cli.query.tree import Blend, Leaf, Silence, Sound, Words, leaves, wanted
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 NEVER = -15.0
 """The log-odds of what is certainly not there."""
+RULED_OUT_SECONDS = 3
+"""On either side of words that a query rules out. They are too brief to rule out much alone."""
 
 
 def own_tracks(query: Query, log_odds: Floats) -> dict[Leaf, Floats]:
@@ -68,10 +70,9 @@ def word_matches(words: Words, recording: Recording) -> "list[Match]":
 
 
 def word_tracks(query: Query, recording: Recording, grid: Timeline) -> Tracks:
-    """Words that are ruled out take a pause on either side with them, since they are so brief."""
     tracks: dict[Leaf, Floats] = {words: np.full(grid.length, NEVER) for words in query.words}
     for words in query.words:
-        margin = 0 if words in wanted(query.tree) else PAUSE_SECONDS
+        margin = 0 if words in wanted(query.tree) else RULED_OUT_SECONDS
         for start, end, confidence in word_matches(words, recording):
             # Rounded inwards, so that two matches that touch stay two.
             first, last = (np.array([start - margin, end + margin]) * grid.frame_rate).round(3)

@@ -15,6 +15,7 @@ from amr_cli.datasets.mixing.bank import pick
 from amr_cli.datasets.sources import Source, by_recording
 from amr_cli.datasets.vocabulary import Vocabulary
 from amr_cli.encoders.recording import Recording
+from amr_cli.query.meaning import SCENE_CHANGE
 from amr_cli.query.query import Query
 from amr_cli.support.arrays import Bools, Floats, Ints, pad_batch
 from amr_cli.support.tables import tidy
@@ -58,6 +59,12 @@ class Caption(NamedTuple):
 def sounds_of(annotation: Annotation) -> tuple[str, ...]:
     """A free caption stands for a sound of its own."""
     return annotation.sounds or (tidy(annotation.query),)
+
+
+def _leave_in_doubt(truth: Floats, sounds: list[str], logits: Floats, teacher: Teacher) -> None:
+    """In a real scene, a sound is false only if the teacher says so. `truth` is (L, sounds)."""
+    possible = ~teacher.rules_out(logits, sounds) & (np.array(sounds) != SCENE_CHANGE)
+    truth[:, possible] = np.maximum(truth[:, possible], UNKNOWN)
 
 
 @lru_cache(maxsize=2)
@@ -116,9 +123,12 @@ class Batches:
             [caption.sounds for caption in captions],
             [asked[0].vid for asked in recordings],
         )
-        tags, unlabelled = [], []
+        truth, tags, unlabelled = self._truth(recordings, timelines, sounds), [], []
         if (teacher := self._teacher) and isinstance(self.schedule, Pretraining):
             tags = list(map(teacher.logits, map(teacher.path_of, names), timelines))
+            for table, asked, logits in zip(truth, recordings, tags, strict=True):
+                if asked[0].by_teacher:
+                    _leave_in_doubt(table, [caption[0] for caption in sounds], logits, teacher)
             seconds = math.ceil(self.schedule.crop_frames / self._frame_rate)
             count = self._unlabelled_crops if teacher.unlabelled else 0
             unlabelled = [teacher.draw(seconds, rng) for _ in range(count)]
@@ -129,7 +139,7 @@ class Batches:
             references=[timelines[owner].to_frames(item.spans or ()) for owner, item, _ in chosen],
             sentences=np.stack([caption.tokens.sum(0) for caption in captions]),
             sounds=sounds,
-            truth=self._truth(recordings, timelines, sounds),
+            truth=truth,
             names=names,
             crops=crops,
             queries=[self._read(c.text, item.sentence, rng) for _, item, c in chosen]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,15 +14,16 @@ from amr_cli.model.manifest import Manifest, Tagging
 from amr_cli.network.alignment import Alignment, log_odds
 from amr_cli.network.lexicon import Lexicon
 from amr_cli.network.steps import batch_of_one
-from amr_cli.support.arrays import Floats, Ints
+from amr_cli.query.meaning import SCENE_CHANGE
+from amr_cli.support.arrays import Floats
 from amr_cli.training.data import TrainingData
 from amr_cli.training.recipe import TeacherSettings
-from amr_cli.training.teacher import Teacher
+from amr_cli.training.teacher import HEARD_LOGIT, Teacher
 
 log = logging.getLogger(__name__)
 
-HEARD_LOGIT = -1.5
 LEAST_RECORDINGS = 3
+FALSE_ALARM_QUANTILE = 0.98
 
 
 def per_second(embeddings: Tensor, frame_rate: int) -> Tensor:
@@ -43,10 +45,14 @@ def absorb(
     """
     teacher = data.teacher
     assert teacher is not None
-    student, truth, owners = _held_out_logits(alignment, tag_vectors, teacher, manifest.frame_rate)
-    learnt = _learnt(list(teacher.tags), student, truth, owners, settings.least_precision)
+    precisions: dict[str, float] = {}
+    for paths in teacher.held_out:
+        student = [_logits(alignment, tag_vectors, teacher, path) for path in paths]
+        truth = list(map(teacher.logits, paths))
+        precisions = _precisions(list(teacher.tags), student, truth) | precisions
+    learnt = {name for name in precisions if precisions[name] >= settings.least_precision}
     # A tagger's logits include each class's prior in its own training data.
-    priors = truth.mean(0)
+    priors = np.concatenate(truth).mean(0)
     offsets = -settings.prior * (priors - priors.mean())
 
     taught = settings.gain * tag_vectors
@@ -56,6 +62,9 @@ def absorb(
     _blend(alignment, [manifest.rows.index(name) for name in teacher.tags], taught, shares)
     if settings.broader:
         _mix_in_broader_terms(alignment, manifest, settings.broader)
+
+    if settings.levelling and teacher.real:
+        _level_false_alarms(alignment, manifest.rows, teacher, settings.levelling)
 
     known -= teacher.only_synthetic
     log.info(
@@ -73,31 +82,39 @@ def absorb(
     return manifest.model_copy(update={"sounds": tuple(sorted(known | learnt)), "tagging": tagging})
 
 
-def _held_out_logits(
-    alignment: Alignment, tag_vectors: Tensor, teacher: Teacher, frame_rate: int
-) -> tuple[Floats, Floats, Ints]:
-    """The student's and the teacher's, each (seconds, sounds), and each second's recording."""
-    student, truth = [], []
-    for path in teacher.held_out:
-        frames = torch.tensor(teacher.frames[path].frames, device=tag_vectors.device)
-        _, embeddings = alignment.eval().frames(*batch_of_one(frames))
-        student.append(log_odds(per_second(embeddings, frame_rate)[0], tag_vectors).cpu().numpy())
-        truth.append(teacher.logits(path))
-    owners = np.repeat(np.arange(len(truth)), [len(rows) for rows in truth])
-    return np.concatenate(student), np.concatenate(truth), owners
+def _logits(alignment: Alignment, vectors: Tensor, teacher: Teacher, path: Path) -> Floats:
+    """(seconds, vectors)"""
+    recording = teacher.frames[path]
+    frames = torch.tensor(recording.frames, device=vectors.device)
+    _, embeddings = alignment.eval().frames(*batch_of_one(frames))
+    seconds = per_second(embeddings, round(recording.timeline.frame_rate))[0]
+    return log_odds(seconds, vectors).cpu().numpy()
 
 
-def _learnt(
-    sounds: Sequence[str], student: Floats, truth: Floats, owners: Ints, least_precision: float
-) -> set[str]:
-    """Those that the teacher hears in several recordings, and the student ranks as it does."""
-    heard = truth >= HEARD_LOGIT
+def _precisions(
+    sounds: Sequence[str], student: Sequence[Floats], truth: Sequence[Floats]
+) -> dict[str, float]:
+    """The student's AP against the teacher, for each sound that is in several recordings."""
+    recordings = np.sum([logits.max(0) >= HEARD_LOGIT for logits in truth], axis=0)
+    scores, heard = np.concatenate(student), np.concatenate(truth) >= HEARD_LOGIT
     return {
-        name
+        name: ranking_precision(scores[:, column], heard[:, column])
         for column, name in enumerate(sounds)
-        if len(np.unique(owners[heard[:, column]])) >= LEAST_RECORDINGS
-        and ranking_precision(student[:, column], heard[:, column]) >= least_precision
+        if recordings[column] >= LEAST_RECORDINGS
     }
+
+
+def _level_false_alarms(
+    alignment: Alignment, rows: Sequence[str], teacher: Teacher, share: float
+) -> None:
+    """Moves each sound's bias, so that all score alike on real recordings that lack them."""
+    vectors = alignment.of_sounds(torch.eye(len(rows), device=alignment.bias.device))
+    peaks = np.array([_logits(alignment, vectors, teacher, path).max(0) for path in teacher.real])
+    absent = np.array([teacher.rules_out(teacher.logits(path), rows) for path in teacher.real])
+    judged = absent.any(0) & (np.array(rows) != SCENE_CHANGE)
+    highs = np.nanquantile(np.where(absent, peaks, np.nan)[:, judged], FALSE_ALARM_QUANTILE, axis=0)
+    vectors[judged.nonzero()[0], -1] -= vectors.new_tensor(share * (highs - np.median(highs)))
+    _store(alignment, vectors)
 
 
 def _blend(alignment: Alignment, rows: list[int], taught: Tensor, shares: list[float]) -> None:

@@ -1,7 +1,8 @@
 """From what `amr train` is given to the data of a run."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from amr_cli.audio.discovery import expand
@@ -20,11 +21,14 @@ from amr_cli.encoders.windows import with_levels
 from amr_cli.model.runtime import Runtime
 from amr_cli.model.stored import StoredModel
 from amr_cli.support.errors import AmrError
-from amr_cli.support.files import cache_folder
+from amr_cli.support.files import cache_folder, shuffle_key
 from amr_cli.training.captions import name_captions
 from amr_cli.training.data import TrainingData, split
 from amr_cli.training.recipe import Recipe
 from amr_cli.training.teacher import TEACHING_RATE, Teacher, with_tags
+
+HELD_OUT_EVERY = 10
+"""Of the subfolders of --unlabelled."""
 
 
 @dataclass
@@ -36,9 +40,7 @@ class _Labelled:
     vocabulary: Vocabulary
     audio_dir: Path | None
     validation_dir: Path | None
-    unlabelled: list[Path] = field(default_factory=list)
-    held_out: list[Path] = field(default_factory=list)
-    only_synthetic: frozenset[str] = frozenset()
+    teacher: Teacher | None = None
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,22 @@ class Inputs:
     def load(self, recipe: Recipe, init: StoredModel | None, runtime: Runtime) -> TrainingData:
         self._refuse_the_unused(recipe)
         _check_init(init, recipe, from_audio=bool(self.audio_dir or self.clips or self.labels))
-        tagger = self.teacher and load_tagger(self.teacher, runtime.torch_device, TEACHING_RATE)
-        unlabelled = expand([self.unlabelled]) if self.unlabelled else []
-        labelled = self._read(recipe, tagger.labels if tagger else ())
+        # Apart from the search cache, whose size limit would evict what training still needs.
+        cache = FeatureCache(cache_folder() / "training")
+
+        @functools.cache
+        def extractor() -> Extractor:
+            return Extractor(with_levels(runtime.audio_encoder(recipe.encoders.audio)), cache)
+
+        vocabulary = recipe.read_vocabulary()
+        clips = read_clips(self.clips) if self.clips else []
+        vocabulary = vocabulary.or_labels(clip.label for clip in clips)
+        teacher = self.teacher and self._teacher(
+            self.teacher, vocabulary, recipe, runtime, extractor()
+        )
+        labelled = self._read(
+            recipe, clips, teacher.vocabulary if teacher else vocabulary, teacher or None
+        )
         train, validation = split(labelled.train, labelled.validation)
         train = [item for item in train if recipe.network.sentences or not item.sentence]
 
@@ -67,45 +82,48 @@ class Inputs:
                 raise AmrError("--annotations needs --audio-dir, or --dataset for feature files")
             features = self.dataset.features(self.data_dir)
             return TrainingData(train, validation, features, features, Vocabulary({}), None)
-        # Apart from the search cache, whose size limit would evict what training still needs.
-        cache = FeatureCache(cache_folder() / "training")
-        extractor = Extractor(with_levels(runtime.audio_encoder(recipe.encoders.audio)), cache)
         text_encoder = runtime.text_encoder(recipe.encoders.text)
-        source = AudioSource(labelled.audio_dir, extractor, text_encoder)
+        source = AudioSource(labelled.audio_dir, extractor(), text_encoder)
         vocabulary = labelled.vocabulary
         if init and init.manifest.rows and recipe.network.lexicon:
             train, vocabulary = name_captions(train, vocabulary, init, source.encode_text)
         # A sound that no annotation names may still be present, so it is not a negative.
         vocabulary = vocabulary.only({name for item in train for name in item.sounds})
 
-        teacher = None
-        if tagger and self.teacher:
-            searching = load_tagger(self.teacher, runtime.torch_device)
-            source.require(validation if not labelled.held_out else ())
-            teacher = Teacher(
-                tagger,
-                searching,
-                labelled.vocabulary,
-                source.path,
-                HeldRecordings(extractor),
-                HeldRecordings(Extractor([tagger], cache)),
-                unlabelled=[*labelled.unlabelled, *unlabelled],
-                held_out=labelled.held_out
-                or sorted({source.path(item.vid) for item in validation}),
-                only_synthetic=labelled.only_synthetic,
-            )
-            extractor = Extractor([*extractor.encoders, searching], cache)
+        checking = extractor()
+        if teacher := labelled.teacher:
+            source.require(() if teacher.held_out else validation)
+            held_out = teacher.held_out or [sorted({source.path(x.vid) for x in validation})]
+            teacher = replace(teacher, path_of=source.path, held_out=held_out)
+            checking = Extractor([*checking.encoders, teacher.searching], cache)
         apart = teacher or labelled.validation_dir != labelled.audio_dir
-        checked = AudioSource(labelled.validation_dir, extractor, text_encoder) if apart else source
+        checked = AudioSource(labelled.validation_dir, checking, text_encoder) if apart else source
         return TrainingData(
             train, validation, source, checked, vocabulary, recipe.encoders, teacher
         )
 
-    def _read(self, recipe: Recipe, classes: Sequence[str]) -> _Labelled:
-        vocabulary = recipe.read_vocabulary()
+    def _teacher(
+        self, name: str, vocabulary: Vocabulary, recipe: Recipe, runtime: Runtime, frames: Extractor
+    ) -> Teacher:
+        tagger = load_tagger(name, runtime.torch_device, TEACHING_RATE)
+        unlabelled, held_out = _split_by_folder(self.unlabelled) if self.unlabelled else ([], [])
+        return Teacher(
+            tagger,
+            load_tagger(name, runtime.torch_device),
+            with_tags(vocabulary, recipe.teacher, tagger.labels),
+            HeldRecordings(frames),
+            HeldRecordings(Extractor([tagger], frames.cache)),
+            unlabelled=unlabelled,
+            held_out=[held_out] * bool(held_out),
+            real=[*unlabelled, *held_out],
+        )
+
+    def _read(
+        self, recipe: Recipe, clips: list[Clip], vocabulary: Vocabulary, teacher: Teacher | None
+    ) -> _Labelled:
         validation = read_annotations(*self.validation) if self.validation else None
         if self.clips:
-            return self._mixed(self.clips, recipe, classes, validation)
+            return self._mixed(recipe, clips, vocabulary, teacher, validation)
         if self.labels:
             train = annotate_folder(self.labels)
         elif self.annotations:
@@ -115,27 +133,30 @@ class Inputs:
             train = self.dataset.annotations(self.data_dir, "train")
             validation = validation or self.dataset.annotations(self.data_dir, "val")
         folder = self.labels or self.audio_dir
-        return _Labelled(
-            train, validation, with_tags(vocabulary, recipe.teacher, classes), folder, folder
-        )
+        return _Labelled(train, validation, vocabulary, folder, folder, teacher)
 
     def _mixed(
-        self, source: Path, recipe: Recipe, classes: Sequence[str], given: list[Annotation] | None
+        self,
+        recipe: Recipe,
+        clips: list[Clip],
+        vocabulary: Vocabulary,
+        teacher: Teacher | None,
+        given: list[Annotation] | None,
     ) -> _Labelled:
-        clips = read_clips(source)
-        vocabulary = recipe.read_vocabulary().or_labels(clip.label for clip in clips)
-        vocabulary = with_tags(vocabulary, recipe.teacher, classes)
-        named = vocabulary.name_clips(clips, quietly=bool(classes))
+        named = vocabulary.name_clips(clips, quietly=bool(teacher))
         soundfont = recipe.teacher.soundfont
-        synthetic = synthetic_clips(soundfont) if classes and soundfont else []
+        synthetic = synthetic_clips(soundfont) if teacher and soundfont else []
         corpus = Corpus(named + synthetic, vocabulary, recipe.mixtures)
+        if teacher and recipe.mixtures.real:
+            real = teacher.real_scenes(teacher.unlabelled, _terms(named, vocabulary))
+            corpus = replace(corpus, real=real)
         folder = corpus.cached()
         train, held_out = (corpus.annotations(folder, side) for side in SIDES)
         heard = {name for item in train if item.spans for name in item.sounds}
         report_faults(corpus.clips, recipe.mixtures.held_out, heard)
         audio = folder / "audio"
         labelled = _Labelled(train, given or held_out, vocabulary, audio, self.audio_dir or audio)
-        if not classes:
+        if not teacher:
             return labelled
 
         folders = [audio]
@@ -144,12 +165,15 @@ class Inputs:
             settings = recipe.mixtures.model_copy(update=sizes | {"seed": recipe.mixtures.seed + 1})
             everything = vocabulary.rename_clips(clips) + synthetic
             folders.append(Corpus(everything, vocabulary, settings, True).cached() / "audio")
-        return replace(
-            labelled,
+        mixtures = [path for audio in folders[1:] for path in sorted(audio.glob("train*"))]
+        unheard = [path for audio in folders for path in sorted(audio.glob("validation*"))]
+        labelled.teacher = replace(
+            teacher,
             only_synthetic=_terms(synthetic, vocabulary) - _terms(named, vocabulary),
-            unlabelled=[path for audio in folders[1:] for path in sorted(audio.glob("train*"))],
-            held_out=[path for audio in folders for path in sorted(audio.glob("validation*"))],
+            unlabelled=[*mixtures, *teacher.unlabelled],
+            held_out=[*teacher.held_out, unheard],
         )
+        return labelled
 
     def _refuse_the_unused(self, recipe: Recipe) -> None:
         if self.clips and bool(self.validation) != bool(self.audio_dir):
@@ -169,6 +193,16 @@ class Inputs:
             raise AmrError(
                 "--teacher needs a recipe with [pretraining] and network.gains, such as `distil`"
             )
+
+
+def _split_by_folder(root: Path) -> tuple[list[Path], list[Path]]:
+    """Recordings to learn from, and those of every tenth subfolder, to judge by."""
+    sources = {path: path.relative_to(root).parts[:1] for path in expand([root])}
+    names = sorted(set(sources.values()), key=lambda name: shuffle_key(*name))
+    held = set(names[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY])
+    return [p for p in sources if sources[p] not in held], [
+        p for p in sources if sources[p] in held
+    ]
 
 
 def _terms(clips: Sequence[Clip], vocabulary: Vocabulary) -> frozenset[str]:

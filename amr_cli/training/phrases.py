@@ -58,7 +58,7 @@ def _cases(model: Model, vocabulary: Vocabulary) -> Iterator[tuple[Floats, Phras
     for number, (text, kind) in enumerate(examples(vocabulary)):
         tokens = encode(text)
         yield features(text, tokens, known), kind
-        if kind in ("unknown", "description") and number % 4 == 0:
+        if kind == "unknown" and number % 4 == 0:
             words = known.words | set(words_of(text))
             taught = replace(known, captions=sentence_vector(tokens), words=words)
             yield features(text, tokens, taught), "sound"

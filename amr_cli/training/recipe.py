@@ -113,6 +113,8 @@ class TeacherSettings(Settings):
     """In each sound's final vector, of its broader terms'."""
     prior: float = Field(0.5, ge=0, le=1)
     """How much of each sound's mean logit to take out."""
+    levelling: float = Field(0.0, ge=0, le=1)
+    """With --unlabelled: how far to even out the sounds' scores on recordings that lack them."""
     gain: PositiveFloat = 1.0
     bias: float = 0.0
     """With `gain`, it brings the teacher's logits to the scale of those learnt from labels."""

@@ -1,24 +1,26 @@
 """A tagger's scores as targets: for the labelled recordings, and for audio that has no labels."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
+from amr_cli.datasets.mixing.real_scenes import RealScene
 from amr_cli.datasets.sources import HeldRecordings
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
 from amr_cli.encoders.taggers.interface import Tagger
-from amr_cli.support.arrays import Floats, Ints
-from amr_cli.support.progress import progress
+from amr_cli.support.arrays import Bools, Floats, Ints, runs
 from amr_cli.support.tables import tidy
 from amr_cli.support.timeline import Timeline
 from amr_cli.training.recipe import TeacherSettings
 
 TEACHING_RATE = 1
 """The teacher's frames a second."""
+SURE_LOGIT, HEARD_LOGIT, ABSENT_LOGIT = -0.5, -1.5, -5.0
 
 
 def with_tags(
@@ -54,13 +56,15 @@ class Teacher:
     searching: Tagger
     """The same at the rate of a search, to calibrate its blend."""
     vocabulary: Vocabulary
-    path_of: Callable[[str], Path]
-    """Finds a labelled recording."""
     frames: HeldRecordings
     scores: HeldRecordings
-    unlabelled: Sequence[Path]
-    held_out: Sequence[Path]
-    """Only for judging what was learnt."""
+    path_of: Callable[[str], Path] = Path
+    """Finds a labelled recording."""
+    unlabelled: Sequence[Path] = ()
+    held_out: Sequence[Sequence[Path]] = ()
+    """Only for judging what was learnt. A sound is judged on the first set that has it."""
+    real: Sequence[Path] = ()
+    """Of the unlabelled and held-out recordings, those that are not mixtures."""
     only_synthetic: frozenset[str] = frozenset()
     """Sounds with labels but no recorded clips. They are known only if the teacher agrees."""
 
@@ -76,13 +80,36 @@ class Teacher:
 
     def prepare(self, vids: Iterable[str], share: slice) -> None:
         labelled = [self.path_of(vid) for vid in dict.fromkeys(vids)][share]
-        paths = [*labelled, *self.unlabelled[share], *self.held_out[share]]
-        with progress(f"tagging {len(paths)} recordings", len(paths)) as advance:
-            for number, path in enumerate(paths):
-                self.scores[path]
-                if number >= len(labelled):
-                    self.frames[path]
-                advance(1)
+        others = [*self.unlabelled, *chain(*self.held_out)][share]
+        self.scores.load([*labelled, *others], "tagging")
+        self.frames.load(others, "encoding")
+
+    def real_scenes(self, paths: Sequence[Path], sounds: Collection[str]) -> list[RealScene]:
+        """With the narrowest of those `sounds` that the teacher is sure of in each."""
+        self.scores.load(paths, "tagging")
+        scenes = []
+        for path in paths:
+            logits = dict(zip(self.tags, self.logits(path).T, strict=True))
+            sure = {name for name in logits if name in sounds and logits[name].max() >= SURE_LOGIT}
+            sure -= {term for name in sure for term in self.vocabulary.implied_by(name) - {name}}
+            tracks = {name: runs(logits[name] >= HEARD_LOGIT).tolist() for name in sorted(sure)}
+            scenes += [RealScene(path, self.scores[path].timeline.end, tracks)] * bool(tracks)
+        return scenes
+
+    def rules_out(self, logits: Floats, sounds: Sequence[str]) -> Bools:
+        """(sounds,): those that are surely nowhere in the seconds of `logits`."""
+        unheard = np.append(logits.max(0) < ABSENT_LOGIT, False)
+        return np.asarray(unheard[[self._nearest_column.get(name, -1) for name in sounds]])
+
+    @cached_property
+    def _nearest_column(self) -> dict[str, int]:
+        """A sound that has no tags, such as a man's voice, goes by its narrowest term that has."""
+        implied_by, columns = self.vocabulary.implied_by, {n: c for c, n in enumerate(self.tags)}
+        return {
+            name: columns[max(terms, key=lambda term: len(implied_by(term)))]
+            for name in self.vocabulary.sounds
+            if (terms := sorted(implied_by(name) & columns.keys()))
+        }
 
     def logits(self, path: Path, part: Timeline | None = None) -> Floats:
         """(seconds, sounds), each by its best tag. A `part` must start on a whole second."""

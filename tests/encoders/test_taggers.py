@@ -119,13 +119,13 @@ def test_a_tflite_with_a_variable_input_length(yamnet, dog, tmp_path):
 def test_a_taggers_own_class_can_be_asked_for(model, tiny_ast, dog):
     blended = Model(tagger=tiny_ast)
     assert model.query("zorblax_call").notes and not blended.query("zorblax_call").notes
-    assert blended.query("a dog is barking").phrases[0].blend.share < 1
+    assert blended.query("a dog is barking").sounds[0].blend.share < 1
     assert blended.search(dog, "zorblax_call", min_confidence=0)
     with pytest.raises(AmrError, match="without this model's tagger"):
         blended.search(model.encode(dog), "dog barking")
 
 
-def test_a_sentence_is_not_doubted_for_a_sound_that_the_tagger_answers(model, yamnet):
+def test_a_sentence_is_not_refused_for_a_sound_that_the_tagger_answers(model, yamnet):
     sentence = "a dog barks, then hiccups"
     assert 'left out "hiccups"' in model.query(sentence).notes[0]
     assert Model(tagger=yamnet).query(sentence).notes == ()

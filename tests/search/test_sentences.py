@@ -1,96 +1,16 @@
-"""How a sentence is cut up, what its rule does to planted scores, and what it finds in audio."""
+"""What a sentence finds in audio, with the bundled model."""
 
 import csv
 
 import numpy as np
 import pytest
-from helpers import RATE, is_the_bark, noise, write_wav
+from helpers import RATE, noise, write_wav
 
 from amr_cli.audio.reading import read_mono
 from amr_cli.datasets.mixing.sample import SIREN, sample_recording
-from amr_cli.model.known_sounds import KnownSounds
-from amr_cli.model.stored import locate
-from amr_cli.query.grammar import parse
-from amr_cli.query.meaning import Interpreter
-from amr_cli.query.rules import HEARD, Rule, combine
-from amr_cli.support.arrays import iou, runs
+from amr_cli.support.arrays import iou
 
-pytestmark = pytest.mark.bundled_model
-
-KNOWN = {name: name for name in ("dog", "bell", "rain", "pots and pans")} | {"hound": "dog"}
-
-
-def written(text):
-    def write(rule):
-        if isinstance(rule, Rule):
-            return f"{rule.kind}({', '.join(map(write, rule.parts))})"
-        return sentence.phrases[rule]
-
-    sentence = parse(
-        text, lambda phrase: (KNOWN.get(phrase, phrase), 1.0 if phrase in KNOWN else 0.4)
-    )
-    return write(sentence.rule or 0)
-
-
-@pytest.mark.parametrize(
-    ("text", "meaning"),
-    [
-        *((f"dog {word} bell", "while(dog, bell)") for word in ("while", "as", "over", "WITH")),
-        ("dog, bell and rain", "and(dog, bell, rain)"),
-        ("dog, bell, or rain.", "or(dog, bell, rain)"),
-        ("dog followed by bell", "then(dog, bell)"),
-        ("dog before bell", "then(dog, bell)"),
-        ("dog after bell", "then(bell, dog)"),
-        ("After dog, bell", "then(dog, bell)"),
-        ("dog, and then bell and rain", "then(dog, and(bell, rain))"),
-        ("dog without bell or rain", "while(dog, not(or(bell, rain)))"),
-        ("dog but no bell", "while(dog, not(bell))"),
-        ("dog, then no dog", "then(dog, not(dog))"),
-        ("no dog, then dog", "then(not(dog), dog)"),
-        ("dog followed by no bell or rain", "then(dog, not(or(bell, rain)))"),
-        ("dog after no bell", "then(not(bell), dog)"),
-        ("dog without bell, then rain", "then(while(dog, not(bell)), rain)"),
-        ("no bell", "not(bell)"),
-        ("a long silence", "quiet()"),
-        ("no sound", "not(not(quiet()))"),
-        ("dog then silence", "then(dog, quiet())"),
-        ("pots and pans", "pots and pans"),
-        ("pots and pans while dog", "while(pots and pans, dog)"),
-        ("sandpaper, no-one's", "and(sandpaper, no-one's)"),
-        ("dog or hound", "dog or hound"),
-        ("and", "and"),
-    ],
-)
-def test_the_grammar(text, meaning):
-    assert written(text) == meaning
-
-
-@pytest.mark.parametrize(
-    ("rule", "expected"),
-    [
-        (Rule("while", (0, 1)), [[210, 220]]),
-        (Rule("or", (0, 1)), [[20, 40], [50, 70], [200, 230], [400, 420]]),
-        (Rule("and", (0, 1)), [[20, 70], [200, 230]]),
-        (Rule("while", (0, Rule("not", (1,)))), [[20, 40], [200, 210], [400, 420]]),
-    ],
-)
-def test_a_rule_on_planted_scores(rule, expected):
-    tracks = np.full((3, 500), -9.0)
-    tracks[0, np.r_[20:40, 200:220, 400:420]] = 3
-    tracks[1, np.r_[50:70, 210:230]] = 3
-    tracks[2, [100, 300]] = 9  # Scene changes.
-    found = runs(combine(rule, tracks, None, 5) > HEARD + 1)
-    assert iou(found, np.array(expected)).max(0).min() > 0.7 and len(found) == len(expected)
-
-
-def test_a_rule_means_the_same_at_the_shortlists_frame_rate():
-    """A bark in a five-second pause of a siren."""
-    seconds = np.full((3, 60), -9.0)
-    seconds[0, 28:31], seconds[1, np.r_[:27, 32:60]] = 3, 3
-    rule = Rule("while", (0, Rule("not", (1,))))
-    for rate in (1, 5):
-        found = runs(combine(rule, seconds.repeat(rate, 1), None, rate) > HEARD + 1)
-        assert (found / rate).tolist() == [[28, 31]]
+pytestmark = [pytest.mark.bundled_model, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")
@@ -219,77 +139,6 @@ def test_silence_goes_by_level(model, sounds, query, gain):
     assert agree(spans(model, model.encode(gain * samples, sample_rate=RATE), query), (14, 22))
 
 
-@pytest.mark.parametrize(
-    ("query", "advice"),
-    [
-        ("they talk about dogs", "with --said"),
-        ("aplause", 'did you mean "applause"'),
-        ("perro ladrando", "ask in English"),
-        ("Hund bellt", "ask in English"),
-        ("собака лает", "ask in English"),
-        ("la porte qui claque dans le couloir", "ask in English"),
-    ],
-)
-def test_what_cannot_be_answered_gets_one_line_and_no_hit(amr, model, dog, query, advice):
-    outcome = amr("search", dog, query)
-    (line,) = outcome.err.splitlines()
-    assert (outcome.status, outcome.out) == (1, "") and advice in line
-
-
-@pytest.mark.parametrize("query", ["a man says something", "someone talks loudly", "a dog yaps"])
-def test_plain_wording_gets_no_note(model, query):
-    assert model.query(query).notes == ()
-
-
-@pytest.mark.parametrize(
-    ("query", "sound"),
-    [
-        ("people talking", "speech"),
-        ("a chat", "speech"),
-        ("conversation", "speech"),
-        ("a poodle", "dog"),
-        ("A hound woofs, then people clap", "dog barking, then applause"),
-        ("barking but no clapping", "dog barking without applause"),
-    ],
-)
-def test_what_a_query_is_heard_as(model, query, sound):
-    read = model.query(query)
-    assert (read.heard_as, read.answerable, read.notes) == (sound, True, ())
-
-
-@pytest.mark.parametrize(
-    ("query", "offer"),
-    [
-        ("eagle", "bird"),
-        ("Penguins", "bird"),
-        ("a fox barking", "dog barking"),
-        ("reggae", "music"),
-    ],
-)
-def test_a_narrower_kind_is_refused_with_an_offer(amr, model, dog, query, offer):
-    outcome = amr("search", dog, query)
-    (line,) = outcome.err.splitlines()
-    assert (outcome.status, outcome.out) == (1, "") and f'"{offer}"' in line and "--like" in line
-    guesses = model.search(dog, query, min_confidence=0)
-    assert not model.query(query).answerable
-    assert max(moment.confidence for moment in guesses) < model.calibration.min_confidence
-
-
-def test_the_offered_example_answers_a_refused_query(amr, model, dog):
-    outcome = amr("search", dog, "a fox barking", "--like", f"{dog}#t=8,13")
-    assert is_the_bark(outcome.lines[0]) and outcome.err == ""
-
-
-def test_an_unknown_part_is_left_out_by_name(amr, model, dog):
-    outcome = amr("search", dog, "an Eagle screams, then a dog barks")
-    (line,) = outcome.lines
-    assert is_the_bark(line) and line["heard_as"] == "dog barking"
-    assert 'left out "an Eagle screams"' in outcome.err
-    assert amr("search", dog, "an eagle without a dog barking").status == 1
-    assert "heard as: dog barking" in amr("search", dog, "woof", "--format", "table").out
-    assert "heard as" not in amr("search", dog, "Dog barking", "--format", "table").out
-
-
 def test_no_span_holds_what_it_rules_out(model, sounds):
     recording = planted(model, sounds, 60, bark=[8, 25, 44])
     barks, others = (np.array(spans(model, recording, q)) for q in ("barking", "no barking"))
@@ -309,18 +158,6 @@ def test_a_sound_that_fills_the_recording_is_found(model, shared):
     rain = read_mono(shared / "soundbank" / "clips" / "blanket_ambience" / "rain.opus", RATE)
     samples = np.resize(rain, 120 * RATE)
     assert agree(spans(model, model.encode(samples, sample_rate=RATE), "rain"), (0, 120))
-
-
-def test_one_rare_word_is_not_taken_for_another_language(model):
-    (note,) = model.query("someone is using a theodolite on the hill").notes
-    assert "far from every sound" in note and "English" not in note
-
-
-def test_a_model_that_has_learnt_no_sound_offers_none(model):
-    manifest = model.manifest.model_copy(update={"sounds": (), "lexicon_rows": model.manifest.rows})
-    known = KnownSounds.read(locate("default").folder)
-    doubt = Interpreter(manifest, known, model.text_encoder.encode).meaning("dog barking").doubt
-    assert doubt.endswith("from similar sounds; give an example with --like")
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,8 @@ pytestmark = pytest.mark.bundled_model
         ("someone says the word banana", '"banana"'),
         ("someone says stop, then a dog barks", '"stop", then dog barking'),
         ('"thank you", then silence', '"thank you", then silence'),
-        ('"hello" while a penguin calls', '"hello"'),
+        ('"hello" while a penguin calls', '"hello" while bird'),
+        ('"hello" while a theodolite', '"hello"'),
         ("a cow says moo", "cow mooing"),
     ],
 )
@@ -65,3 +66,19 @@ def test_joining(model, dog, query, spans):
     found = model.search(replace(model.encode(dog), words=words), query)
     edges = [edge for span in sorted((m.start, m.end) for m in found) for edge in span]
     assert edges == pytest.approx([edge for span in spans for edge in span], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("query", "spans"),
+    [
+        ('"no"', [(1, 1.2), (1.2, 1.44), (19.98, 20)]),
+        ('"no", then "go"', [(1, 1.6)]),
+        ('"go", then "no"', []),
+        ('"go" or "no no"', [(1, 1.44), (1.44, 1.6)]),
+    ],
+)
+def test_words_keep_their_exact_edges_and_far_ones_are_not_joined(model, dog, query, spans):
+    values = np.array([(1, 1.2, 1), (1.2, 1.44, 1), (1.44, 1.6, 1), (19.98, 20, 1)], "f4")
+    words = Transcript((" No,", " no,", " go.", " No"), values)
+    found = model.search(replace(model.encode(dog), words=words), query)
+    assert sorted((moment.start, moment.end) for moment in found) == spans

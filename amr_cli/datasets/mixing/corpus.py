@@ -13,8 +13,9 @@ from amr_cli.datasets.annotations import Annotation, write_annotations
 from amr_cli.datasets.clips import Clip, hold_out
 from amr_cli.datasets.mixing.bank import Bank
 from amr_cli.datasets.mixing.effects import RATE
-from amr_cli.datasets.mixing.mixer import MIXER_VERSION, Contents, Mixer
+from amr_cli.datasets.mixing.mixer import MIXER_VERSION, Contents, Layout, Mixer
 from amr_cli.datasets.mixing.queries import questions, word
+from amr_cli.datasets.mixing.real_scenes import RealScene
 from amr_cli.datasets.mixing.settings import MixtureSettings
 from amr_cli.datasets.mixing.takes import Takes
 from amr_cli.datasets.vocabulary import Vocabulary
@@ -36,12 +37,15 @@ class Corpus:
     settings: MixtureSettings
     unlabelled: bool = False
     """Scenes for a teacher to label."""
+    real: Sequence[RealScene] = ()
+    """For the share `settings.real` of the training side."""
 
     def cached(self) -> Path:
         """Mixed once, so that runs on the same clips share their features, whatever the wording."""
         clips = [(fingerprint(c.path), c.label, c.group, c.background) for c in self.clips]
         ancestry = [sorted(self.vocabulary.implied_by(clip.label)) for clip in self.clips]
-        key = digest(clips, ancestry, self.settings, self.unlabelled, MIXER_VERSION)
+        real = [(fingerprint(scene.path), scene.tracks) for scene in self.real]
+        key = digest(clips, ancestry, self.settings, self.unlabelled, real, MIXER_VERSION)
         folder = cache_folder() / "mixtures" / key
         if not folder.is_dir():
             with atomic(folder) as scratch:
@@ -103,7 +107,9 @@ class Corpus:
             return Mixer(takes, "packed")
         if not takes.chance(settings.scenes):
             return Mixer(takes, "sparse")
-        return Mixer(takes, "overlaid" if takes.chance(settings.overlaid) else "busy")
+        layout: Layout = "overlaid" if takes.chance(settings.overlaid) else "busy"
+        is_real = side == "train" and self.real and takes.chance(settings.real)
+        return Mixer(takes, layout, real=self.real if is_real else ())
 
     def _ask(
         self,
@@ -131,6 +137,7 @@ class Corpus:
                     sounds=sounds,
                     sentence=bool(template),
                     packed=packed,
+                    by_teacher=heard.by_teacher,
                 )
 
 

@@ -1,6 +1,7 @@
 """One recording, made of one long scene or of many short ones."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -9,6 +10,7 @@ import numpy as np
 from amr_cli.datasets.mixing import effects
 from amr_cli.datasets.mixing.bank import pick
 from amr_cli.datasets.mixing.effects import RATE, gain
+from amr_cli.datasets.mixing.real_scenes import RealScene
 from amr_cli.datasets.mixing.scene import Scene
 from amr_cli.datasets.mixing.takes import Takes
 from amr_cli.support.arrays import Floats
@@ -19,7 +21,7 @@ Layout = Literal["sparse", "packed", "busy", "overlaid"]
 """One long scene, with events here and there or with takes end to end; or many short scenes,
 in a row or over one unbroken background."""
 
-MIXER_VERSION = 2
+MIXER_VERSION = 3
 """Raise this when the same settings come to give other mixtures."""
 BUSY_LONGEST_PAUSE = 1.0
 SCENE_SECONDS = 2.5, 30
@@ -37,13 +39,23 @@ class Contents(Settings):
     scenes: tuple[Span, ...]
     """The stretches that a sentence may describe."""
     backgrounds: frozenset[str] = frozenset()
+    by_teacher: bool = False
+    """Whether its scenes are real ones, which have more sounds than `tracks` lists."""
+    roughly_timed: frozenset[str] = frozenset()
+    """Sounds whose edges are known only to the second."""
 
 
 class Mixer:
     """Makes one mixture."""
 
-    def __init__(self, takes: Takes, layout: Layout, bouts: bool = True) -> None:
-        """Without `bouts`, every sound of a busy scene fills the time that it is given."""
+    def __init__(
+        self, takes: Takes, layout: Layout, bouts: bool = True, real: Sequence[RealScene] = ()
+    ) -> None:
+        """Without `bouts`, every sound of a busy scene fills the time that it is given.
+
+        If there are `real` scenes, they take the place of the busy ones.
+        """
+        self._real, self._roughly_timed = real, set[str]()
         self.takes, self.layout, self.bouts, self.rng = takes, layout, bouts, takes.rng
         # People also search clips that are little longer than the sound itself.
         short = takes.chance(0.1) and layout != "overlaid"
@@ -70,7 +82,12 @@ class Mixer:
             self._label(whole, 0.0)
         tracks = {sound: merge(spans) for sound, spans in self._tracks.items()}
         return samples, Contents(
-            duration=self.duration, tracks=tracks, scenes=tuple(scenes), backgrounds=backgrounds
+            duration=self.duration,
+            tracks=tracks,
+            scenes=tuple(scenes),
+            backgrounds=backgrounds,
+            by_teacher=bool(self._real),
+            roughly_timed=frozenset(self._roughly_timed),
         )
 
     def _short_scene(self, start: float, end: float, empty: bool) -> Floats:
@@ -79,7 +96,7 @@ class Mixer:
         if empty or self.takes.chance(0.02):
             samples = scene.nothing()
         else:
-            scene.make_busy(self.bouts)
+            self._fill(scene)
             samples = scene.recorded()
         self._label(scene, start)
         return samples
@@ -88,7 +105,7 @@ class Mixer:
         """A busy scene, which often has a sound that is like the background under it."""
         scene = Scene(self.takes, end - start, BUSY_LONGEST_PAUSE)
         alike = [other for sound in whole.tracks for other in self.takes.relatives(sound)]
-        scene.make_busy(True, [pick(alike, self.rng)] if alike and self.takes.chance(0.35) else [])
+        self._fill(scene, [pick(alike, self.rng)] if alike and self.takes.chance(0.35) else [])
         level = self.rng.uniform(*OVERLAY_DB)
         lift = level - 20 * np.log10(scene.samples.std() + 1e-9)
         for sound in [name for name in scene.tracks if scene.levels[name] + lift < INAUDIBLE_DB]:
@@ -98,7 +115,14 @@ class Mixer:
         effects.add(whole.samples, samples * gain(level), round(start * RATE))
         self._label(scene, start)
 
+    def _fill(self, scene: Scene, given: Sequence[str] = ()) -> None:
+        if self._real:
+            scene.make_real(self._real)
+        else:
+            scene.make_busy(self.bouts, given)
+
     def _label(self, scene: Scene, start: float) -> None:
+        self._roughly_timed |= scene.roughly_timed
         for sound, spans in scene.tracks.items():
             merged = merge(spans, scene.longest_pause)
             self._tracks[sound] += [(start + first, start + last) for first, last in merged]

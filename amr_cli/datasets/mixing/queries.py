@@ -30,7 +30,8 @@ def questions(
         sources = [sound for sound in tracks if name in vocabulary.implied_by(sound)]
         return merge(span for sound in sources for span in tracks[sound])
 
-    yield from (Question((name,), answer(name)) for name in tracks)
+    rough = {name for sound in contents.roughly_timed for name in vocabulary.implied_by(sound)}
+    yield from (Question((name,), answer(name)) for name in tracks if name not in rough)
 
     implied = {name for sound in tracks for name in vocabulary.implied_by(sound)}
     doubtful = {
@@ -38,7 +39,7 @@ def questions(
         for sound in tracks
         for name in vocabulary.possible_with(sound) - vocabulary.implied_by(sound)
     }
-    if broader := sorted(implied - doubtful - set(tracks)):
+    if broader := sorted(implied - doubtful - rough - set(tracks)):
         name = pick(broader, rng)
         yield Question((name,), answer(name))
 

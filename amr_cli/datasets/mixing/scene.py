@@ -10,12 +10,14 @@ from amr_cli.datasets.clips import Clip
 from amr_cli.datasets.mixing import effects
 from amr_cli.datasets.mixing.bank import pick
 from amr_cli.datasets.mixing.effects import RATE, gain
+from amr_cli.datasets.mixing.real_scenes import RealScene, draw_excerpt
 from amr_cli.datasets.mixing.takes import Takes
 from amr_cli.support.arrays import Floats
 from amr_cli.support.timeline import Span
 
 SHORTEST_SPAN = 0.1
-LEVEL_DB, BRIEF_LEVEL_DB, AMBIENT_LEVEL_DB = (0, 20), (6, 20), (-3, 4)
+FILLING_SHARE = 0.7
+LEVEL_DB, BRIEF_LEVEL_DB, AMBIENT_LEVEL_DB = (0, 20), (0, 18), (-3, 4)
 COMMON_SOUNDS = {"speech": 0.3, "music": 0.08}
 """The chance of each in a scene, beyond its share of the clips. Real sounds lie under these."""
 
@@ -31,6 +33,7 @@ class Scene:
         self.tracks: dict[str, list[Span]] = defaultdict(list)
         self.levels: dict[str, float] = {}
         """Of each sound, in decibels."""
+        self.roughly_timed: set[str] = set()
 
     def add_changing_background(self, steady: bool) -> None:
         """A `steady` one does not change, but may have voices or events of its own throughout."""
@@ -101,6 +104,16 @@ class Scene:
         if bouts:
             self._add_brief_sounds()
 
+    def make_real(self, scenes: Sequence[RealScene]) -> None:
+        """A sound that is heard for most of the excerpt is taken to fill it."""
+        samples, tracks = draw_excerpt(scenes, len(self.samples), self.rng)
+        self.samples += samples / (samples.std() + 1e-9)
+        for sound, spans in tracks.items():
+            fills = sum(end - start for start, end in spans) >= FILLING_SHARE * self.seconds
+            self.tracks[sound], self.levels[sound] = [(0, self.seconds)] if fills else spans, 0
+            if not fills:
+                self.roughly_timed.add(sound)
+
     def _add_bouts(self, sound: str, group: Sequence[Clip], start: float, end: float) -> None:
         """Utterances, barks and laughs keep their own length, and have real pauses between them."""
         level = self.rng.uniform(*LEVEL_DB)
@@ -114,12 +127,12 @@ class Scene:
 
     def _add_brief_sounds(self) -> None:
         """A cough or a door, once or twice, at any time."""
-        for sound in self.bank.draw_sounds(self.rng.poisson(self.seconds / 4), self.rng):
+        for sound in self.bank.draw_sounds(self.rng.poisson(self.seconds / 3), self.rng):
             group = self.bank.draw_group(sound, self.rng)
             if sound in self.tracks or self.takes.lasts(group):
                 continue
             for start in self.rng.uniform(-0.2, self.seconds - 0.2, pick([1, 1, 2], self.rng)):
-                event = self.takes.excerpt(self.takes.take(group), self.rng.uniform(0.35, 1.6))
+                event = self.takes.excerpt(self.takes.take(group), self.rng.uniform(0.25, 1.4))
                 self._place(sound, self.takes.finish(event), start, BRIEF_LEVEL_DB)
 
     def _slots(self, count: int) -> list[Span]:

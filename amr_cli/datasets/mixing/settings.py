@@ -21,6 +21,8 @@ class MixtureSettings(Settings):
     """The share of the other recordings that are short, busy scenes, which sentences describe."""
     overlaid: float = Field(0.5, ge=0, le=1)
     """The share of those whose scenes lie apart, over one unbroken background."""
+    real: float = Field(0.0, ge=0, le=1)
+    """The share of those whose scenes are cut from --unlabelled audio, as its teacher hears it."""
     augment: bool = True
     """Vary speed, colour and room."""
     babble: str | None = None
