@@ -16,6 +16,10 @@ from amr_cli.datasets.mixing.effects import audible_spans
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Each worker has one core, and torch's threads spin while they wait for each other.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def shared():

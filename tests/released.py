@@ -38,6 +38,11 @@ mixtures = { hours = 0.05, validation_hours = 0.02, seconds = 20 }
 network = { alignment_width = 16, width = 16, dilations = [1], detr = { slots = 2 } }
 schedule = { steps = 40, batch_size = 2, validations = 2, learning_rate = 0.01 }
 """
+REAL_ENCODERS_RECIPE = """
+mixtures = { hours = 0.05, validation_hours = 0.02, seconds = 20 }
+network = { alignment_width = 16, width = 16, dilations = [1], detr = { slots = 2 } }
+schedule = { steps = 40, batch_size = 2, validations = 2 }
+"""
 LEXICON_RECIPE = """
 extends = "small"
 vocabulary = "sounds.toml"
@@ -51,7 +56,7 @@ VOCABULARY = """
 hum = { labels = ["hum"], captions = ["a low hum", "a low tone"] }
 beep = { labels = ["beep"], captions = ["a beep", "a high tone"] }
 """
-ON_CLIPS = "train", "tiny.toml", "--clips=new", "--engine=torch", "--out=on-clips"
+ON_CLIPS = "train", "real.toml", "--clips=new", "--engine=torch", "--out=on-clips"
 ON_ANNOTATIONS = (
     *("train", "tiny.toml", "--annotations=labelled/all.jsonl", "--audio-dir=labelled"),
     *("--engine=torch", "--out=on-annotations"),
@@ -84,6 +89,7 @@ else:
 
 def write_inputs(folder):
     (folder / "tiny.toml").write_text(TINY_RECIPE)
+    (folder / "real.toml").write_text(REAL_ENCODERS_RECIPE)
     for take in range(4):
         write_wav(folder / "clips" / "beep" / f"{take}.wav", warble(20 + take))
         write_wav(folder / "clips" / "hum" / f"{take}.wav", hum(take))

@@ -78,7 +78,7 @@ def write_stand_in(folder):
         folder
     )
     Manifest(
-        encoders=EncoderPair(),
+        encoders=EncoderPair(text={"source": "stand-in"}),
         frame_rate=RATE // HOP,
         audio_width=WIDTH,
         text_width=WIDTH,

@@ -7,6 +7,9 @@ from amr_cli.support.arrays import Floats
 CANCELLED_SHARE = 0.05
 """Of the energy that unrelated channels would leave in their mean."""
 SHORTEST_BLOCK = 1000
+UNMIXED = 0
+"""A window's key for (samples, channels). Its other keys are the sample rates of its mono sound."""
+OTHER_TRACKS = "choose another with --track"
 
 
 def to_mono(block: Floats) -> Floats:

@@ -12,6 +12,7 @@ from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
 
+from amr_cli.audio.channels import OTHER_TRACKS
 from amr_cli.audio.clock import Clock, Stamped, silence
 from amr_cli.audio.opening import open_links
 from amr_cli.audio.pipes import Source
@@ -59,6 +60,11 @@ class Decoder:
     def warnings(self) -> list[str]:
         return [*self._warnings, *self.clock.warnings]
 
+    @property
+    def other_tracks(self) -> list[int]:
+        tracks = enumerate(self._container.streams.audio, 1)
+        return [number for number, track in tracks if track.index != self._stream.index]
+
     def frames(self) -> Iterator[av.AudioFrame]:
         yield from self._placed(self._container, self._decode(self._container, self._stream))
         for link in self._links:
@@ -105,10 +111,8 @@ class Decoder:
         if self._track is None:
             chosen = default_track(container)
             if len(tracks) > 1:
-                self.warn(
-                    f"only sound track {tracks.index(chosen) + 1} of {len(tracks)} was heard; "
-                    "choose another with --track"
-                )
+                which = f"{tracks.index(chosen) + 1} of {len(tracks)}"
+                self.warn(f"only sound track {which} was heard; {OTHER_TRACKS}")
         elif 1 <= self._track <= len(tracks):
             chosen = tracks[self._track - 1]
         else:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -16,7 +16,7 @@ from av.stream import Disposition
 from amr_cli.audio.clock import LONGEST_GAP
 from amr_cli.audio.decoding import default_track, first_stamp
 from amr_cli.audio.opening import open_file
-from amr_cli.audio.reading import AudioFile
+from amr_cli.audio.reading import AudioFile, exact_duration
 from amr_cli.support.errors import AmrError, BadAudio
 from amr_cli.support.timecode import HIGHEST_RATE, FrameRate, standard_rate
 
@@ -36,10 +36,11 @@ class Media:
     main_track: int
     """The one that is searched, counted from 1."""
     size: tuple[int, int] | None
-    """The picture's width and height, if it has one."""
+    """The picture's width and height in pixels, as it is shown, if it has one."""
     rate: FrameRate
     first_frame: int
     """The timecode at which it starts, as a count of frames."""
+    pixel_aspect: Fraction = Fraction(1)
 
     @property
     def frames(self) -> int:
@@ -73,12 +74,37 @@ def probe(path: Path, track: int | None = None, fps: FrameRate | None = None) ->
         rate = FrameRate(_frame_rate(picture)) if picture else fps or RATE_WITHOUT_PICTURE
         if fps and fps.per_second != rate.per_second:
             raise AmrError(f"{path}: has {rate} frames a second of its own; leave out --fps")
-        rate, first_frame = _start(container, fps or rate, audio.sample_rate)
+        rate, timecode = _start(container, fps or rate, audio.sample_rate)
+        for other in (n for n, own in enumerate(tracks, 1) if n != main and own.channels):
+            with suppress(BadAudio):
+                seconds = max(seconds, exact_duration(path, other))
+        if not picture:
+            return Media(path, seconds, tracks, main, None, rate, timecode)
         # The picture may outlast the sound. A clock that jumps makes any length meaningless.
-        if picture and (shown := _picture_seconds(container, picture)) < seconds + LONGEST_GAP:
+        if (shown := _picture_seconds(container, picture)) < seconds + LONGEST_GAP:
             seconds = max(seconds, shown)
-        size = (picture.width, picture.height) if picture else None
-    return Media(path, seconds, tracks, main, size, rate, first_frame)
+        size, aspect = (picture.width, picture.height), picture.sample_aspect_ratio or Fraction(1)
+        if (frame := first_frame(container)) and frame.rotation % 180:
+            size, aspect = size[::-1], 1 / aspect
+    return Media(path, seconds, tracks, main, size, rate, timecode, aspect)
+
+
+def first_frame(container: InputContainer) -> av.VideoFrame | None:
+    with suppress(av.FFmpegError):
+        return next(container.decode(picture), None) if (picture := picture_of(container)) else None
+    return None
+
+
+def bit_rate(media: Media, index: int) -> int:
+    """Of one stream: as it is stated, or else as it is counted."""
+    with opened(media.path) as container:
+        stream, size = container.streams[index], 0
+        if stated := stream.codec_context.bit_rate:
+            return stated
+        with suppress(av.FFmpegError):
+            for packet in container.demux(stream):
+                size += packet.size
+    return round(8 * size / media.seconds)
 
 
 def _frame_rate(picture: av.VideoStream) -> Fraction:

@@ -1,6 +1,7 @@
 """Any audio or video file as a stream of float samples, at the times that a player shows."""
 
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack
 from itertools import chain, groupby, tee, zip_longest
 from pathlib import Path
 from typing import Self, cast
@@ -8,7 +9,7 @@ from typing import Self, cast
 import av
 import numpy as np
 
-from amr_cli.audio.channels import cancels, loudest, mean
+from amr_cli.audio.channels import UNMIXED, cancels, loudest, mean
 from amr_cli.audio.clock import TOLERANCE, seconds_of
 from amr_cli.audio.decoding import Decoder
 from amr_cli.audio.length import require_within_limit
@@ -34,7 +35,7 @@ class AudioFile:
         name = name or str(source)
         self.name = "standard input" if name == str(STDIN) else name
         self._source, self._track, self._tolerance = source, track, tolerance
-        self._decoder = self._open()
+        self._decoder, self._others = self._open(), ExitStack()
         # A header may not know the format of sound that starts late.
         frames = self._decoder.frames()
         first = next(frames, None)
@@ -50,6 +51,7 @@ class AudioFile:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._others.close()
         self._decoder.close()
 
     @property
@@ -77,21 +79,34 @@ class AudioFile:
         channel: int | None,
         start: float = 0.0,
         context: float = 0.0,
+        unmixed_rate: int | None = None,
     ) -> Iterator[dict[int, Floats]]:
         """As `mono`, but each stretch of `seconds` at several sample rates, from one decode.
 
-        `context` seconds of what is read do not count towards the limit on length.
+        `context` seconds of what is read do not count towards the limit on length. With an
+        `unmixed_rate`, `UNMIXED` holds the channels of every track, unless one was chosen.
         """
+        others = list(self._other_tracks()) if unmixed_rate and channel is None else []
         landed, frames = self._frames_from(start)
+        copies = list(tee(frames, len(rates) + bool(unmixed_rate)))
 
-        def at(rate: int, own_frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:
-            blocks = self._blocks(own_frames, rate, None, start - landed, context)
+        def mono(rate: int) -> Iterator[Floats]:
+            blocks = self._blocks(copies.pop(), rate, None, start - landed, context)
             mixed = (self.mixed(block, channel, start + n) for n, block in enumerate(blocks))
             return rechunk(mixed, seconds * rate)
 
-        resampled = map(at, rates, tee(frames, len(rates)))
-        for window in zip_longest(*resampled, fillvalue=np.empty(0, np.float32)):
-            yield dict(zip(rates, window, strict=True))
+        def unmixed(rate: int) -> Iterator[Floats]:
+            if channel is not None:
+                return (samples[:, None] for samples in mono(rate))
+            own = self._blocks(copies.pop(), rate, self._layout, start - landed, context)
+            tracks = [own, *(other.blocks(rate, start) for other in others)]
+            widths = [track.channels for track in (self, *others)]
+            return _side_by_side([rechunk(track, seconds * rate) for track in tracks], widths)
+
+        streams = {rate: mono(rate) for rate in rates}
+        streams |= {UNMIXED: unmixed(unmixed_rate)} if unmixed_rate else {}
+        for window in zip_longest(*streams.values(), fillvalue=np.empty(0, np.float32)):
+            yield dict(zip(streams, window, strict=True))
 
     def mixed(self, block: Floats, channel: int | None, position: float) -> Floats:
         """(samples, channels) -> (samples,). `position` is its time, for a warning."""
@@ -142,6 +157,15 @@ class AudioFile:
             unwanted -= len(block)
             require_within_limit(self.name, -unwanted / rate - context)
 
+    def _other_tracks(self) -> Iterator["AudioFile"]:
+        """A pipe can be read only once, so it has none."""
+        is_a_file = isinstance(self._source, Path) and self._source.is_file()
+        for track in self._decoder.other_tracks if is_a_file and self._track is None else ():
+            try:
+                yield self._others.enter_context(AudioFile(self._source, self.name, track))
+            except BadAudio:
+                self._decoder.warn(f"sound track {track} is empty or cannot be read")
+
     def _open(self) -> Decoder:
         if isinstance(self._source, Path):
             _require_readable(self._source, self.name)
@@ -177,6 +201,16 @@ def _require_readable(path: Path, name: str) -> None:
         raise BadAudio(f"{name}: no such file") from error
     except OSError as error:
         raise BadAudio(f"{name}: {error.strerror}") from error
+
+
+def _side_by_side(tracks: list[Iterator[Floats]], widths: list[int]) -> Iterator[Floats]:
+    """Blocks with the channels of every track. A track that has ended is silent."""
+    edges = np.cumsum([0, *widths])
+    for blocks in zip_longest(*tracks, fillvalue=np.empty((0, 1), np.float32)):
+        joined = np.zeros((max(map(len, blocks)), edges[-1]), np.float32)
+        for block, first, end in zip(blocks, edges, edges[1:], strict=False):
+            joined[: len(block), first:end] = block
+        yield joined
 
 
 def _resample(

@@ -4,7 +4,7 @@ import io
 import os
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,8 @@ from typing import BinaryIO
 UNKNOWN_SIZE = 0xFFFFFFFF
 SIZE_BYTES = 4
 FOLLOWING_BYTES = 4096
-LONGEST_METADATA = 1 << 16
+LONGEST_METADATA, LONGEST_CHUNK = 1 << 16, 1 << 26
+OF_THE_SAMPLES = b"fmt ", b"data", b"fact", b"ds64", b"JUNK", b"PAD ", b"PEAK", b"levl", b"MD5 "
 
 Warn = Callable[[str], None]
 
@@ -76,6 +77,27 @@ def metadata_chunks(path: Path) -> dict[bytes, bytes]:
                 if name in (b"guan", b"bext", b"LIST"):
                     chunks[name] = chunks.get(name, b"") + file.read(min(size, LONGEST_METADATA))
     return chunks
+
+
+def other_chunks(path: Path) -> list[tuple[bytes, bytes]]:
+    """The name and contents of each chunk of a WAV that does not depend on its samples."""
+    with path.open("rb") as file:
+        return [
+            (name, file.read(size))
+            for name, size in wav_chunks(file)
+            if name[:3].isalnum() and name not in OF_THE_SAMPLES and size <= LONGEST_CHUNK
+        ]
+
+
+def append_chunks(path: Path, chunks: Iterable[tuple[bytes, bytes]]) -> None:
+    with path.open("r+b") as file:
+        is_rf64 = file.read(4) == b"RF64"
+        file.seek(0, io.SEEK_END)
+        for name, data in chunks:
+            file.write(b"\0" * (file.tell() % 2) + struct.pack("<4sI", name, len(data)) + data)
+        size = file.tell() + file.write(b"\0" * (file.tell() % 2)) - 8
+        file.seek(20 if is_rf64 else 4)
+        file.write(struct.pack("<Q" if is_rf64 else "<I", size))
 
 
 def _claimed_size(file: BinaryIO) -> int | None:

@@ -10,7 +10,7 @@ from amr_cli.commands import options
 from amr_cli.model.manifest import Precision
 from amr_cli.model.stored import DEFAULT_MODEL, locate
 from amr_cli.support.extras import require_extra
-from amr_cli.support.files import require_absent
+from amr_cli.support.files import remove_partials, require_absent
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ def export(
 ) -> None:
     """Write a model as ONNX, to search without torch or a network."""
     require_absent(out)
+    remove_partials(out)
     model = locate(model_name)
     require_extra("train", "amr export")
     from amr_cli.model.onnx.export import export_model

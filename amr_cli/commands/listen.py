@@ -46,7 +46,7 @@ def listen(
         Argument(metavar="SOURCE QUERY", help="- for a pipe, a growing file or a folder; a query."),
     ],
     *,
-    asked: Annotated[options.Asked, Without({"said"})],
+    asked: Annotated[options.Asked, Without({"said", "said_from"})],
     min_confidence: Annotated[
         float | None, Option(min=0.01, max=1, help="Leave out moments below this.")
     ] = None,

@@ -1,5 +1,6 @@
 """Options that several commands share, singly and in groups."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,11 @@ from amr_cli.audio.pipes import STDIN
 from amr_cli.commands.groups import Without
 from amr_cli.encoders.extraction import Selection
 from amr_cli.model.runtime import Engine
+from amr_cli.search.lengths import Lengths
 from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 from amr_cli.support.extras import require_extra
-from amr_cli.support.files import identity, require_absent
+from amr_cli.support.files import identity, read_text, remove_partials, require_absent
 from amr_cli.support.timecode import FrameRate
 from amr_cli.support.timeline import parse_time
 
@@ -81,6 +83,9 @@ class Asked:
         list[str] | None,
         Option(metavar="WORDS", help="Find where these words are spoken. May repeat."),
     ] = None
+    said_from: Annotated[
+        Path | None, Option(metavar="FILE", help="The same for each line of a text file.")
+    ] = None
     like: Annotated[
         list[str] | None,
         Option(
@@ -96,9 +101,28 @@ class Asked:
     def examples(self) -> tuple[list[str], list[str]]:
         return self.like or [], self.unlike or []
 
-    def keep_examples_from(self, *outputs: Path | None) -> None:
+    @property
+    def phrases(self) -> list[str]:
+        """The spoken words that are asked for."""
+        lines = read_text(self.said_from).splitlines() if self.said_from else []
+        listed = [line.strip() for line in lines if re.search(r"[^\W_]", line)]
+        if self.said_from and not listed:
+            raise AmrError(f"{self.said_from}: has no words; write one phrase on each line")
+        return [*(self.said or ()), *listed]
+
+    def keep_inputs_from(self, *outputs: Path | None) -> None:
         files = [Path(example.split("#t=")[0]) for side in self.examples for example in side]
-        check_outputs(outputs, True, files)
+        check_outputs(outputs, True, [*files, *filter(None, [self.said_from])])
+
+
+@dataclass(frozen=True)
+class MomentLengths(Lengths):
+    min_length: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="Leave out moments that are shorter.")
+    ] = 0.0
+    join: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="First merge moments with a shorter gap.")
+    ] = 0.0
 
 
 @dataclass(frozen=True)
@@ -164,6 +188,7 @@ def check_outputs(paths: Iterable[Path | None], overwrite: bool, inputs: Iterabl
             raise AmrError(f"{path}: not a plain file; give a file's name")
         if not overwrite:
             require_absent(path, "choose another name, or add --overwrite")
+        remove_partials(path)
 
 
 def check_picture(path: Path | None) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -28,10 +28,11 @@ from amr_cli.output.formats import (
 from amr_cli.search.counts import Period, count
 from amr_cli.search.display import Display
 from amr_cli.search.results import Results
-from amr_cli.support.errors import AmrError, warn_about
+from amr_cli.support.errors import AmrError, counted, warn_about
 from amr_cli.support.files import write_text
 from amr_cli.support.streams import stdout_is_a_new_file
 from amr_cli.support.tables import BYTE_ORDER_MARK
+from amr_cli.support.timeline import clock
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +90,7 @@ class Outputs:
     @property
     def is_a_record(self) -> bool:
         """Whether it is kept as a record of all that was heard, and not glanced at for the best."""
-        return bool((self.path and self.form != "jsonl") or (self.html and self.clock))
+        return bool(self.path or (self.html and self.clock))
 
     @property
     def needs_times(self) -> bool:
@@ -208,3 +209,22 @@ class Outputs:
             from amr_cli.output.clips import write_clips
 
             write_clips(results, self.clips, self.pad, self.overwrite)
+
+
+def search_hints(results: Results, names_the_best_span: bool) -> Iterator[str]:
+    """What the results leave out."""
+    for query in results.queries:
+        name, shown = query if '"' in query else f'"{query}"', len(results.of(query))
+        if not shown and results.unsure[query] and names_the_best_span:
+            best = results.unsure[query][0]
+            where = f" of {best.file}" * (len(results.files) > 1)
+            yield (
+                f"nothing found for {name}; the best span was {clock(best.start)} to "
+                f"{clock(best.end)}{where}, with confidence {best.confidence:.2f} "
+                f"(--min-confidence is {results.min_confidence:g})"
+            )
+        elif not shown:
+            yield f"nothing found for {name}"
+        elif (count := results.left_out[query]) and results.min_confidence:
+            more = "at least " * (not results.exhaustive) + counted(count, "more confident moment")
+            yield f"{more} of {name} not shown (-k is {shown}); --all shows every one"

@@ -153,16 +153,17 @@ def split_arguments(
     arguments: list[str] | None, asked: options.Asked, index: Path | None, optional: bool = False
 ) -> tuple[list[Path], list[str]]:
     """The recordings and the queries. The last argument is the query, unless that is `optional`."""
-    arguments, queries, said = arguments or [], asked.query or [], asked.said
+    arguments, queries, said = arguments or [], asked.query or [], asked.phrases
     if not queries and not ((optional or said or asked.like) and _ends_in_audio(arguments, index)):
-        if said and not index and (words := list(takewhile(_is_a_bare_word, reversed(arguments)))):
-            phrase = " ".join([said[-1], *words[::-1]])
+        words = list(takewhile(_is_a_bare_word, reversed(arguments)))
+        if asked.said and words and not index:
+            phrase = " ".join([asked.said[-1], *words[::-1]])
             raise AmrError(
                 f'put several words in quotes: --said "{phrase}"; or give a sound with -q'
             )
         *arguments, query = _with_query_last(arguments, index)
         queries = [query]
-    queries = [*queries, *map(quoted, said or ())]
+    queries = [*queries, *map(quoted, said)]
     check_queries(queries)
     for query in queries:
         check_quotes(query)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from amr_cli.commands import options
 from amr_cli.support.errors import AmrError
 from amr_cli.support.extras import require_extra
-from amr_cli.support.files import atomic, require_absent
+from amr_cli.support.files import atomic, remove_partials, require_absent
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,7 @@ def synth(
 ) -> None:
     """Mix labelled clips into long recordings with known answers."""
     require_absent(out)
+    remove_partials(out)
     if sample == bool(clips):
         raise AmrError("give either CLIPS or --sample")
     if clips is None:

@@ -50,7 +50,7 @@ def read_label_folder(folder: Path) -> dict[Path, list[Label]]:
     labels: dict[Path, list[Label]] = {}
     for path in files_under(folder, EXTENSIONS):
         for recording, label in _entries(path, recordings):
-            labels.setdefault(recording, []).extend([label] if label else [])
+            labels.setdefault(recording, []).extend([_named(label)] if label else [])
     if not any(labels.values()):
         raise AmrError(f"{folder}: found no labels; put NAME.txt beside each NAME.wav")
     if unlabelled := [path for path in recordings.paths if path not in labels]:
@@ -76,24 +76,28 @@ def _entries(path: Path, recordings: Recordings) -> Iterator[Entry]:
     for columns in (RAVEN_COLUMNS, *BIRDNET_COLUMNS):
         if (rows := find_table(path, columns)) is not None:
             yield from [(own, None)] if own else []
-            yield from _selections(rows, columns[:2], path, own, recordings)
+            for name, label in selections(rows, columns[:2]):
+                recording = recordings.named(name, path, label.place) if name else own
+                if recording is None:
+                    raise AmrError(
+                        f"{path}: no recording has its name, and it has no Begin Path column"
+                    )
+                yield recording, None if tidy(label.sound) == BIRDNET_NOTHING else label
             return
     lines = plain_rows(path)
     if any(_is_dcase_event(line.cells, recordings) for line in lines):
         yield from _dcase(lines, path, recordings)
     elif own and (STARTS_WITH_TIMES.search(text) or all(_is_header(line.cells) for line in lines)):
         yield own, None
-        yield from ((own, label) for label in _audacity(lines))
+        yield from ((own, label) for label in audacity(lines))
     elif own:
         log.warning("passing over %s: no line of it starts with two times, as a label does", path)
     else:
         log.warning("passing over %s: no recording has its name, and it has no known header", path)
 
 
-def _selections(
-    rows: Sequence[Row], times: Sequence[str], path: Path, own: Path | None, recordings: Recordings
-) -> Iterator[Entry]:
-    """A selection that repeats for each view is merged later, like any overlap."""
+def selections(rows: Sequence[Row], times: Sequence[str]) -> Iterator[tuple[str, Label]]:
+    """Each with its file's name, if it has one. One that repeats for each view is merged later."""
     # Raven's times run on from file to file; in BirdNET's CSV each file starts at 0.
     run_on = times == RAVEN_COLUMNS and len({row.first(FILE_COLUMNS) for row in rows}) > 1
     for row in rows:
@@ -103,13 +107,7 @@ def _selections(
             start, end = offset, offset + end - start
         elif run_on:
             raise AmrError(f"{row.place}: a table over many files needs File Offset (s)")
-        name = row.first(FILE_COLUMNS)
-        recording = recordings.named(name, path, row.place) if name else own
-        if recording is None:
-            raise AmrError(f"{path}: no recording has its name, and it has no Begin Path column")
-        sound = row.first(NAME_COLUMNS)
-        heard = tidy(sound) != BIRDNET_NOTHING
-        yield recording, _checked(start, end, sound, row.place) if heard else None
+        yield row.first(FILE_COLUMNS), _checked(start, end, row.first(NAME_COLUMNS), row.place)
 
 
 def _dcase(lines: Sequence[Line], path: Path, recordings: Recordings) -> Iterator[Entry]:
@@ -126,7 +124,7 @@ def _dcase(lines: Sequence[Line], path: Path, recordings: Recordings) -> Iterato
         yield recordings.named(name, path, place), _label(cells[:3], place) if cells else None
 
 
-def _audacity(lines: Sequence[Line]) -> Iterator[Label]:
+def audacity(lines: Sequence[Line]) -> Iterator[Label]:
     for place, cells, delimiter in lines:
         if cells[0].startswith("\\") or _is_header(cells):
             continue
@@ -161,8 +159,12 @@ def _label(cells: Sequence[str], place: str) -> Label:
 def _checked(start: float, end: float, sound: str, place: str) -> Label:
     if end < start:
         raise AmrError(f"{place}: the label ends at {end:g} s, before it starts")
-    if not (sound := tidy(sound.replace("_", " "))):
-        raise AmrError(f"{place}: the label has no text; name the sound")
     if start == end:
         start, end = max(start - POINT_SECONDS / 2, 0), end + POINT_SECONDS / 2
     return Label(start, end, sound, place)
+
+
+def _named(label: Label) -> Label:
+    if not (sound := tidy(label.sound.replace("_", " "))):
+        raise AmrError(f"{label.place}: the label has no text; name the sound")
+    return label._replace(sound=sound)

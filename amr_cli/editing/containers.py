@@ -15,14 +15,26 @@ PCM = "pcm"
 
 
 class Container(NamedTuple):
+    """Of a list of codecs, the input's own is kept if it is there. Otherwise the first is used."""
+
     muxer: str
     sound_codec: str
-    picture_codec: str | None = None
+    picture_codecs: tuple[str, ...] = ()
+    subtitle_codecs: tuple[str, ...] = ()
     many_tracks: bool = False
     takes_pcm: bool = False
     """Whether sound that was lossless is kept so, in place of `sound_codec`."""
 
 
+_MP4 = Container("mp4", "aac", ("h264", "hevc", "vp9", "av1"), ("mov_text", "dvd_subtitle"), True)
+_MATROSKA = Container(
+    "matroska",
+    "aac",
+    ("h264", "hevc", "prores", "vp9", "av1"),
+    ("subrip", "ass", "webvtt", "dvd_subtitle", "dvb_subtitle", "hdmv_pgs_subtitle"),
+    many_tracks=True,
+    takes_pcm=True,
+)
 CONTAINERS = {
     ".wav": Container("wav", PCM),
     ".w64": Container("w64", PCM),
@@ -31,14 +43,14 @@ CONTAINERS = {
     ".flac": Container("flac", "flac"),
     ".mp3": Container("mp3", "libmp3lame"),
     ".aac": Container("adts", "aac"),
-    **dict.fromkeys([".m4a", ".m4b"], Container("mp4", "aac", many_tracks=True)),
+    **dict.fromkeys([".m4a", ".m4b"], _MP4._replace(picture_codecs=())),
     **dict.fromkeys([".opus", ".ogg", ".oga"], Container("ogg", "libopus")),
-    ".mka": Container("matroska", "aac", None, many_tracks=True, takes_pcm=True),
-    **dict.fromkeys([".mp4", ".m4v"], Container("mp4", "aac", "libx264", many_tracks=True)),
-    ".mov": Container("mov", "aac", "libx264", many_tracks=True, takes_pcm=True),
-    ".mkv": Container("matroska", "aac", "libx264", many_tracks=True, takes_pcm=True),
-    ".webm": Container("webm", "libopus", "libvpx-vp9", many_tracks=True),
-    ".ts": Container("mpegts", "aac", "libx264", many_tracks=True),
+    ".mka": _MATROSKA._replace(picture_codecs=()),
+    **dict.fromkeys([".mp4", ".m4v"], _MP4),
+    ".mov": Container("mov", "aac", ("h264", "hevc", "prores"), ("mov_text",), True, True),
+    ".mkv": _MATROSKA,
+    ".webm": Container("webm", "libopus", ("vp9", "av1"), ("webvtt",), many_tracks=True),
+    ".ts": Container("mpegts", "aac", ("h264", "hevc"), ("dvb_subtitle",), many_tracks=True),
 }
 
 
@@ -49,3 +61,8 @@ def container_for(path: Path) -> Container:
             "or a timeline's .edl, .xml, .fcpxml or .otio"
         )
     return CONTAINERS[path.suffix.lower()]
+
+
+def codec_of(stream: av.stream.Stream) -> str:
+    """The format's name, whichever library decodes it."""
+    return stream.codec_context.codec.canonical_name if stream.codec_context else ""

@@ -1,6 +1,7 @@
-"""Moments that a person has checked: a search's results, or a review's marks."""
+"""Moments that a person has checked: a search's results, labels, or a review's marks."""
 
 import json
+import logging
 import math
 import os
 from collections import defaultdict
@@ -8,57 +9,92 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from amr_cli.search.marks import changed_since_marked, latest, query_key, read_sheet, recording_id
-from amr_cli.support.errors import AmrError
+from amr_cli.datasets.label_files import RAVEN_COLUMNS, STARTS_WITH_TIMES, audacity, selections
+from amr_cli.editing.plan import Target
+from amr_cli.query.spoken import without_quotes
+from amr_cli.search.marks import changed_since_marked, query_key, read_sheet, recording_id, same_hit
+from amr_cli.support.cues import is_subtitles, read_cues
+from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.files import checksum, identity, read_text
-from amr_cli.support.tables import as_written, find_table
+from amr_cli.support.tables import as_written, find_table, plain_rows
 from amr_cli.support.timeline import Span
+
+log = logging.getLogger(__name__)
+
+MOST_NAMED = 5
 
 
 class _Listed(NamedTuple):
     file: Path | None
     span: Span
     query: str
+    heard_as: str = ""
+    recording: str = ""
+    """The `recording_id` of the audio that it was found in."""
 
 
 def listed_moments(
     path: Path, recordings: Sequence[Path], queries: Sequence[str]
-) -> dict[Path, list[Span]]:
+) -> dict[Path, list[Target]]:
     """By recording: those that are given, or else those that the list names.
 
     With `queries`, only their moments are taken.
     """
-    wanted = set(map(query_key, queries))
-    rows = [row for row in _rows(path) if not wanted or query_key(row.query) in wanted]
+    wanted, every = {_key(query) for query in queries}, list(_rows(path))
+    rows = [row for row in every if not wanted or _key(row.query) in wanted]
+    for query in (query for query in queries if all(_key(r.query) != _key(query) for r in rows)):
+        log.warning("%s: has no moment for %s", path, query)
     named = list(dict.fromkeys(row.file for row in rows if row.file))
+    if missing := [str(file) for file in named if not os.path.exists(file)]:
+        names = ", ".join(missing[:MOST_NAMED]) + " and more" * (len(missing) > MOST_NAMED)
+        raise AmrError(f"{path}: names {names}, which cannot be found; mend or remove those rows")
     files = {identity(file): file for file in recordings or named}
     if len(files) != 1 and not all(row.file for row in rows):
         raise AmrError(
             f"{path}: some moments name no file; give the one recording that they are in"
         )
-    moments: dict[Path, list[Span]] = {file: [] for file in files.values()}
+    by_file: dict[Path, list[_Listed]] = {file: [] for file in files.values()}
     for row in rows:
-        if file := files.get(identity(row.file)) if row.file else next(iter(moments)):
-            moments[file].append(row.span)
-    if rows and not any(moments.values()):
+        if file := files.get(identity(row.file)) if row.file else next(iter(by_file)):
+            by_file[file].append(row)
+    taken = sum(map(len, by_file.values()))
+    if rows and not taken:
         raise AmrError(f"{path}: its moments are in {named[0]}, not in {recordings[0]}")
-    return moments
+    if taken < len(rows):
+        log.info("%s: left out %s of other recordings", path, counted(len(rows) - taken, "moment"))
+    for file, own in by_file.items():
+        ids = {row.recording for row in own if row.recording}
+        if ids and ids != {recording_id(sha256 := checksum(file))}:
+            raise changed_since_marked(file, sha256)
+    return {
+        file: [Target(row.span, row.heard_as or row.query, bool(row.file)) for row in own]
+        for file, own in by_file.items()
+    }
+
+
+def _key(query: str) -> str:
+    return query_key(without_quotes(query))
 
 
 def _rows(path: Path) -> Iterator[_Listed]:
     text = read_text(path)
     if text.lstrip()[:1] in ("", "{", "["):
         yield from _json_rows(path, text)
+    elif is_subtitles(text):
+        for number, cue in enumerate(read_cues(path), 1):
+            yield _Listed(None, _span(cue.start, cue.end, f"{path}: cue {number}"), cue.text)
+    elif (rows := find_table(path, RAVEN_COLUMNS)) is not None:
+        for name, label in selections(rows, RAVEN_COLUMNS):
+            yield _Listed(_located(name, path), (label.start, label.end), as_written(label.sound))
     elif (rows := find_table(path, ["start", "end"])) is None:
-        raise AmrError(f"{path}: not a search's JSON Lines or CSV, nor a review's marks")
+        yield from _labels(path, text)
     elif any("verdict" in row.cells for row in rows):
         yield from _right_marks(path)
     else:
         for row in rows:
             span = _span(row.seconds("start"), row.seconds("end"), row.place)
-            yield _Listed(
-                _located(as_written(row.get("file")), path), span, as_written(row.get("query"))
-            )
+            file, query, heard_as = (as_written(row.get(c)) for c in ("file", "query", "heard_as"))
+            yield _Listed(_located(file, path), span, query, heard_as)
 
 
 def _json_rows(path: Path, text: str) -> Iterator[_Listed]:
@@ -74,22 +110,36 @@ def _json_rows(path: Path, text: str) -> Iterator[_Listed]:
         for row in value if isinstance(value, list) else [value]:
             fields = row if isinstance(row, dict) else {}
             span = _span(fields.get("start"), fields.get("end"), f"{path}:{line}")
-            file = _located(str(fields.get("file") or ""), path)
-            yield _Listed(file, span, str(fields.get("query", "")))
+            file, query, heard_as = (
+                str(fields.get(k) or "") for k in ("file", "query", "heard_as")
+            )
+            yield _Listed(_located(file, path), span, query, heard_as)
+
+
+def _labels(path: Path, text: str) -> Iterator[_Listed]:
+    if not STARTS_WITH_TIMES.search(text):
+        raise AmrError(
+            f"{path}: not a search's results, a review's marks, labels or subtitles; "
+            "a table needs the columns start and end"
+        )
+    lines = {f"{path}:{number}": line for number, line in enumerate(text.split("\n"), 1)}
+    for label in audacity(plain_rows(path)):
+        # The line itself still has the quotes that mark spoken words.
+        yield _Listed(None, (label.start, label.end), label.sound, lines[label.place])
 
 
 def _right_marks(path: Path) -> Iterator[_Listed]:
-    sheet, by_query = read_sheet(path), defaultdict(list)
+    """Every right one, unless a later row says that the same hit is wrong."""
+    sheet, right = read_sheet(path), defaultdict[object, list[_Listed]](list)
     if sheet.problems:
         raise AmrError(sheet.problems[0].removesuffix(" (the row is skipped)"))
     for mark in sheet.marks:
-        by_query[query_key(mark.query)].append(mark)
-    last = (mark for own in by_query.values() for mark in latest(own, lambda mark: mark.path))
-    right = [mark for mark in last if mark.right]
-    for file, marked in {(mark.path, mark.recording) for mark in right}:
-        if marked and file.is_file() and recording_id(sha256 := checksum(file)) != marked:
-            raise changed_since_marked(file, sha256)
-    return (_Listed(mark.path, mark.span, mark.query) for mark in right)
+        own = right[mark.path, query_key(mark.query)]
+        if mark.right:
+            own.append(_Listed(mark.path, mark.span, mark.query, recording=mark.recording))
+        else:
+            own[:] = [row for row in own if not same_hit(row.span, mark.span)]
+    return (row for own in right.values() for row in own)
 
 
 def _span(start: object, end: object, place: str) -> Span:

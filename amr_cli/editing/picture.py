@@ -2,38 +2,44 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import cast
+from pathlib import Path
 
 import av
+from av.codec.context import Flags
 from av.container import InputContainer, OutputContainer
+from av.stream import Disposition
 
 from amr_cli.audio.clock import LONGEST_GAP, LONGEST_OVERLAP
 from amr_cli.audio.decoding import CLOCK_MAY_RESTART, first_stamp
 from amr_cli.audio.media import Media, opened, picture_of
-from amr_cli.editing.containers import Packets
+from amr_cli.editing.containers import Container, Packets, codec_of
+from amr_cli.editing.picture_format import add_picture
 from amr_cli.editing.plan import Piece
+from amr_cli.editing.tags import Carrier
 from amr_cli.support.errors import AmrError, BadAudio
 
-QUALITY = {
-    "libx264": {"crf": "18", "preset": "veryfast"},
-    "libvpx-vp9": {"crf": "24", "b": "0", "cpu-used": "4", "row-mt": "1"},
-}
 SEEK_BEYOND_SECONDS = 20
 
 
 def copied_picture(
-    output: OutputContainer, file: InputContainer, source: av.VideoStream
+    output: OutputContainer, file: InputContainer, source: av.VideoStream, carrier: Carrier
 ) -> Packets:
     """Its stream is added at once, and its packets are read as they are asked for."""
     try:
         stream = output.add_stream_from_template(source, opaque=True)
     except ValueError as error:
         raise AmrError(
-            f"this format cannot hold a {source.codec_context.codec.canonical_name} picture as it "
-            "is; give the output the input's extension, or .mkv"
+            f"this format cannot hold a {codec_of(source)} picture as it is; "
+            "give the output the input's extension, or .mkv"
         ) from error
-    stream.metadata.update(source.metadata)
+    stream.metadata.update(carrier.tags(source.metadata))
     stream.disposition = source.disposition
+    if Disposition.attached_pic not in source.disposition:
+        if rate := source.guessed_rate:  # A timecode is counted in it.
+            stream.codec_context.framerate = rate
+        is_of_that_kind = Path(file.name).suffix.lower() == f".{output.format.name}"
+        if output.format.name in ("mp4", "mov") and (tag := _codec_tag(source, is_of_that_kind)):
+            stream.codec_context.codec_tag = tag
 
     def packets() -> Packets:
         assert source.time_base is not None
@@ -49,26 +55,23 @@ def copied_picture(
     return packets()
 
 
-def encoded_picture(output: OutputContainer, codec: str, pieces: Sequence[Piece]) -> Packets:
+def _codec_tag(source: av.VideoStream, is_valid: bool) -> str | None:
+    """For MP4 and MOV. It tells players the variant, such as ProRes's profile."""
+    if is_valid or codec_of(source) == "prores" or source.codec_tag in ("hev1", "dvh1"):
+        return source.codec_tag
+    return "hvc1" if codec_of(source) == "hevc" else None
+
+
+def encoded_picture(
+    output: OutputContainer, container: Container, pieces: Sequence[Piece], carrier: Carrier
+) -> Packets:
     """At the first file's size and frame rate, which is constant even if that file's is not."""
     first = pieces[0].media
     with opened(first.path) as file:
         source = _Frames(file, first)
-        like, context = source.at(0), source.stream.codec_context
-        added = output.add_stream(codec, first.rate.per_second, QUALITY[codec])
-        stream = cast(av.VideoStream, added)
-        # Colour is stored for pairs of pixels.
-        stream.width, stream.height = (size + size % 2 for size in (like.width, like.height))
-        known = {form.name for form in stream.codec.video_formats or () if "yuv" in form.name}
-        stream.pix_fmt = like.format.name if like.format.name in known else "yuv420p"
-        if stream.pix_fmt == like.format.name:
-            for name in ("color_range", "color_primaries", "color_trc", "colorspace"):
-                setattr(stream.codec_context, name, getattr(context, name))
-        if source.stream.sample_aspect_ratio:
-            stream.codec_context.sample_aspect_ratio = source.stream.sample_aspect_ratio
-        if like.rotation:
-            stream.set_display_rotation(like.rotation)
-        stream.thread_type = "AUTO"
+        like = source.at(0)
+        stream = add_picture(output, container, first, source.stream, like)
+        stream.metadata.update(carrier.tags(source.stream.metadata))
     return _encoded(stream, pieces, like.rotation)
 
 
@@ -95,13 +98,21 @@ def _encoded(stream: av.VideoStream, pieces: Sequence[Piece], rotation: int) -> 
 
 
 def _fitting(like: av.VideoFrame, stream: av.VideoStream, rotation: int) -> av.filter.Graph | None:
-    """Turns and shrinks a picture of another shape to fit, with black beside it."""
+    """Turns and shrinks a picture of another shape to fit, with black beside it.
+
+    Where the output is not interlaced, an interlaced picture keeps one of its fields.
+    """
     turns = (like.rotation - rotation) // 90 % 4
-    if not turns and (like.width, like.height) == (stream.width, stream.height):
+    combed = like.interlaced_frame and not stream.codec_context.flags & Flags.interlaced_dct
+    same_size = (like.width, like.height) == (stream.width, stream.height)
+    if same_size and not (turns or combed or like.format.is_rgb):
         return None
     graph, size = av.filter.Graph(), f"{stream.width}:{stream.height}"
+    one_field = [("field", "top"), ("scale", "iw:2*ih")] * combed
+    to_yuv = [("scale", "out_color_matrix=bt709:out_range=tv"), ("format", stream.pix_fmt)]
     graph.link_nodes(
         graph.add_buffer(None, like.width, like.height, like.format, time_base=like.time_base),
+        *(graph.add(*step) for step in one_field + to_yuv * like.format.is_rgb),
         *(graph.add("transpose", "cclock") for _ in range(turns)),
         graph.add("scale", f"{size}:force_original_aspect_ratio=decrease:force_divisible_by=2"),
         graph.add("pad", f"{size}:-1:-1"),

@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
+from amr_cli.audio.channels import OTHER_TRACKS
 from amr_cli.audio.pipes import Source
 from amr_cli.encoders.cache import FeatureCache
 from amr_cli.encoders.interface import WINDOW_SECONDS, AudioEncoder
 from amr_cli.encoders.recording import Recording
-from amr_cli.encoders.transcript import Transcriber
-from amr_cli.encoders.windows import LevelMeter, encode_windows, sample_rates
+from amr_cli.encoders.transcript import SPEECH_RATE, Transcriber
+from amr_cli.encoders.windows import LevelMeter, encode_window, encode_windows, sample_rates
 from amr_cli.support.errors import AmrError, BadAudio, warn_about
 from amr_cli.support.files import digest, fingerprint, has_changed
 from amr_cli.support.progress import progress
@@ -81,12 +84,14 @@ class Extractor:
         if recording is None or selection.start >= recording.timeline.end:
             after = f" from {clock(selection.start)} on" if selection.start else ""
             raise BadAudio(f"{name}: has no audio{after}")
+        only_words = self.transcriber and isinstance(self.encoders[0], LevelMeter)
         for warning in recording.warnings:
-            warn_about(name, warning)
+            if not (only_words and is_file and warning.endswith(OTHER_TRACKS)):
+                warn_about(name, warning)
         entries = list(filter(None, found.values()))
         streams = {key: stream for entry in entries for key, stream in entry.streams.items()}
         recording = replace(recording, name=name, streams=streams, words=entries[-1].words)
-        recording = recording.part(wider.start, wider.end)
+        recording = self._as_long_as_its_words(recording).part(wider.start, wider.end)
         return recording.within(selection.start, selection.end)
 
     def recordings(
@@ -103,6 +108,20 @@ class Extractor:
                         raise
                     log.error("%s", error if isinstance(error, BadAudio) else f"{name}: {error}")
                 advance(1)
+
+    def _as_long_as_its_words(self, recording: Recording) -> Recording:
+        """Another track may go on speaking after the one that is encoded. That one is silent."""
+        end = float(recording.words.values[:, 1].max(initial=0)) if recording.words else 0
+        if end <= recording.timeline.end + 1 / recording.timeline.frame_rate:
+            return recording
+        streams = {}
+        for encoder in self.encoders:
+            stream = recording.streams[encoder.stream]
+            silence = encode_window(encoder, np.zeros(encoder.framing.hop, np.float32))[-1:]
+            rows = math.ceil(end * stream.frame_rate) - stream.first - len(stream.values)
+            values = np.concatenate([stream.values, silence.repeat(max(rows, 0), axis=0)])
+            streams[encoder.stream] = replace(stream, values=values)
+        return replace(recording, streams=streams, timeline=replace(recording.timeline, end=end))
 
     def _cached(self, maker: Maker, state: str | None, part: Selection) -> Recording | None:
         """An entry for the whole file serves any part of it."""
@@ -128,7 +147,7 @@ class Extractor:
         transcriber = self.transcriber if self.transcriber in makers else None
         encoders = [encoder for encoder in self.encoders if encoder in makers]
         encoders = encoders or [LevelMeter(self.encoders[0].framing)]  # To measure the length.
-        rates = sample_rates(encoders, bool(transcriber))
+        rates, unmixed = sample_rates(encoders), transcriber and SPEECH_RATE
         part = asked.widened()
         # The seconds that widening adds, which must not count towards the limit on length.
         context = asked.start - part.start + (part.end or 0) - (asked.end or 0)
@@ -136,7 +155,9 @@ class Extractor:
         with AudioFile(path, name, part.track) as audio:
             expected = expected_seconds(path, asked.start, asked.end)
             require_within_limit(audio.name, expected or 0)
-            windows = audio.windows(rates, WINDOW_SECONDS, part.channel, part.start, context)
+            windows = audio.windows(
+                rates, WINDOW_SECONDS, part.channel, part.start, context, unmixed
+            )
             windows = islice(windows, count)
             title = f"{'transcribing' if transcriber else 'encoding'} {Path(name).name}"
             with progress(title, expected and expected + context, show_progress) as advance:

@@ -29,7 +29,10 @@ class SpeechOptions(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Transcript:
     words: tuple[str, ...] = ()
-    """In order, as written: each has its punctuation, and any space that comes before it."""
+    """As written: each has its punctuation, and any space that comes before it.
+
+    They are in order of time, but where channels differ, a section has each one's words in turn.
+    """
     values: Floats = field(default_factory=lambda: np.empty((0, 3), "<f4"))
     """(words, 3): start and end in seconds, and the recogniser's probability."""
 
@@ -48,10 +51,13 @@ class Transcript:
     def pack(self) -> bytes:
         return zlib.compress(json.dumps(self.words).encode() + b"\n" + self.values.tobytes())
 
-    def rows(self, start: float, end: float) -> slice:
-        """The words that overlap a span in seconds."""
-        first = np.searchsorted(self.values[:, 1], np.float32(start), "right")
-        return slice(int(first), int(np.searchsorted(self.values[:, 0], np.float32(end))))
+    def rows(self, start: float, end: float) -> list[slice]:
+        """The words that overlap a span in seconds: a run of them for each voice."""
+        inside = (self.values[:, 1] > np.float32(start)) & (self.values[:, 0] < np.float32(end))
+        rows = np.flatnonzero(inside)
+        follows = (np.diff(rows) == 1) & (np.diff(self.values[rows, 0]) >= 0)
+        voices = np.split(rows, np.flatnonzero(~follows) + 1) if rows.size else []
+        return [slice(int(own[0]), int(own[-1]) + 1) for own in voices]
 
     def text(self, rows: slice = slice(None)) -> str:
         return "".join(self.words[rows]).strip()
@@ -61,7 +67,7 @@ class Transcription(Protocol):
     """One pass over a recording."""
 
     def hear(self, window: Floats) -> None:
-        """The next window, at `SPEECH_RATE`."""
+        """The next window, (samples, channels), at `SPEECH_RATE`."""
 
     def finish(self) -> Transcript: ...
 

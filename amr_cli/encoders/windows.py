@@ -5,9 +5,10 @@ from functools import cache
 
 import numpy as np
 
+from amr_cli.audio.channels import UNMIXED
 from amr_cli.encoders.interface import AudioEncoder, Framing
 from amr_cli.encoders.recording import LEVELS, Recording, Stream
-from amr_cli.encoders.transcript import SPEECH_RATE, Transcription
+from amr_cli.encoders.transcript import Transcription
 from amr_cli.support.arrays import Floats
 from amr_cli.support.parallel import cores, ordered_map
 from amr_cli.support.progress import Advance
@@ -39,8 +40,8 @@ def with_levels(encoder: AudioEncoder, *others: AudioEncoder) -> list[AudioEncod
     return [encoder, LevelMeter(encoder.framing), *others]
 
 
-def sample_rates(encoders: Sequence[AudioEncoder], transcribed: bool) -> set[int]:
-    return {e.framing.sample_rate for e in encoders} | ({SPEECH_RATE} if transcribed else set())
+def sample_rates(encoders: Sequence[AudioEncoder]) -> set[int]:
+    return {encoder.framing.sample_rate for encoder in encoders}
 
 
 def encode_window(encoder: AudioEncoder, samples: Floats) -> Floats:
@@ -60,8 +61,8 @@ def encode_windows(
     framing = encoders[0].framing
 
     def transcribed(window: Window) -> Window:
-        if transcription and len(window[SPEECH_RATE]):
-            transcription.hear(window[SPEECH_RATE])
+        if transcription and len(window[UNMIXED]):
+            transcription.hear(window[UNMIXED])
         return window
 
     @cache

@@ -19,10 +19,11 @@ from amr_cli.model.manifest import Decoder
 from amr_cli.model.runtime import Engine
 from amr_cli.query.query import Query
 from amr_cli.query.tree import joins
-from amr_cli.search.api import Examples, Model, Queries, with_words
+from amr_cli.search.api import Examples, Model, Queries, Wanted, with_words
 from amr_cli.search.collection import Collection
 from amr_cli.search.examples import ExampleSource
 from amr_cli.search.find import Found, SearchSettings
+from amr_cli.search.lengths import Lengths
 from amr_cli.search.moment import STANDARD_COUNT, Moment
 from amr_cli.search.results import Results
 from amr_cli.search.wall_clock import WallClock
@@ -98,13 +99,17 @@ class Index:
         unlike: Examples = (),
         top_k: int | None = STANDARD_COUNT,
         min_confidence: float | None = None,
+        min_length: float = 0.0,
+        join: float = 0.0,
         decoder: Decoder | None = None,
         clock: WallClock | None = None,
     ) -> list[Moment]:
         """As `Model.search`, over every recording in the index."""
-        asked = with_words(query, said), like, unlike, top_k, min_confidence, decoder
+        wanted = Wanted(top_k, min_confidence, decoder, Lengths(min_length, join))
         collection = IndexCollection(self, self.contents(clock or WallClock()))
-        return self.model.search_in(collection, *asked).moments
+        return self.model.search_in(
+            collection, with_words(query, said), like, unlike, wanted
+        ).moments
 
     def describe(
         self, *, min_confidence: float | None = None, clock: WallClock | None = None
@@ -204,7 +209,8 @@ class IndexCollection(Collection):
         if settings.decoding.decoder == "detr":
             raise AmrError("an index holds embeddings for the CRF; choose another --decoder")
         files, is_whole = self._contents.files, (self._part.start, self._part.end) == (0, None)
-        if self.filters or not (is_whole and worthwhile(queries, settings.top_k, files)):
+        needs_all = self.filters or settings.lengths or not is_whole
+        if needs_all or not worthwhile(queries, settings.top_k, files):
             yield from super()._find(queries, settings)
             return
         self.exhaustive = False

@@ -3,16 +3,16 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from amr_cli.audio.reading import AudioFile
 from amr_cli.encoders.interface import WINDOW_SECONDS, AudioEncoder
 from amr_cli.encoders.recording import EMBEDDINGS
-from amr_cli.encoders.transcript import SpeechOptions, Transcriber
+from amr_cli.encoders.transcript import SPEECH_RATE, SpeechOptions, Transcriber
 from amr_cli.encoders.windows import LevelMeter, Window, encode_windows, sample_rates
 from amr_cli.index.packing import PART_SECONDS, pack_part
 from amr_cli.index.places import Stamp
@@ -61,12 +61,19 @@ def encode_part(
     end = (start + PART_SECONDS) // WINDOW_SECONDS + margin
 
     encoders = encoders or [LevelMeter(model.stored.encoders.audio.framing)]  # For the length.
-    task, rates = (encoding, path, stamp, streams), sample_rates(encoders, bool(speech))
+    task, rates = (encoding, path, stamp, streams), sample_rates(encoders)
     reader: _Reader | None = getattr(_thread, "reader", None)
     _thread.reader = None  # After an error it is at no known place.
     if reader is None or not reader.goes_on_to(task, first):
         audio = AudioFile(path, track=encoding.track)
-        reader = _Reader(task, audio, rates, encoding.channel, first, overlap=2 * margin + 1)
+        read = partial(
+            audio.windows,
+            rates,
+            WINDOW_SECONDS,
+            encoding.channel,
+            unmixed_rate=speech and SPEECH_RATE,
+        )
+        reader = _Reader(task, audio, read, first, overlap=2 * margin + 1)
     windows, began = reader.windows(first, end), first * WINDOW_SECONDS
     with speech.begin(began, section=number) if speech else nullcontext() as words:
         heard = encode_windows(str(path), encoders, windows, began, transcription=words)
@@ -114,14 +121,13 @@ class _Reader:
         self,
         task: object,
         audio: AudioFile,
-        rates: Collection[int],
-        channel: int | None,
+        windows_from: Callable[[float], Iterator[Window]],
         first: int,
         overlap: int,
     ) -> None:
         self._task, self.audio, self.seeks = task, audio, audio.seeks
         self._next = first if self.seeks else 0
-        self._windows = audio.windows(rates, WINDOW_SECONDS, channel, self._next * WINDOW_SECONDS)
+        self._windows = windows_from(self._next * WINDOW_SECONDS)
         self._recent: deque[Window] = deque(maxlen=overlap)
 
     def goes_on_to(self, task: object, first: int) -> bool:

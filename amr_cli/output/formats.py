@@ -8,7 +8,6 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from amr_cli.output.subtitles import srt, vtt
 from amr_cli.search.counts import Count, Period
 from amr_cli.search.moment import Moment
 from amr_cli.search.results import Level, Results, SearchedFile, one_line
@@ -128,6 +127,12 @@ def _reaper(results: Results) -> str:
     return delimited(["#", "Name", "Start", "End", "Length"], rows)
 
 
+def _subtitles(results: Results, form: Literal["srt", "vtt"]) -> str:
+    from amr_cli.support.cues import Cue, written
+
+    return written([Cue(m.start, m.end, one_line(m.query)) for m in _in_time_order(results)], form)
+
+
 def _marked(results: Results) -> "Edit":
     from amr_cli.audio.media import probe
     from amr_cli.output.timelines.edit import Edit
@@ -188,6 +193,6 @@ _WRITERS: dict[Format, Callable[[Results], str]] = {
     "audacity": _audacity,
     "raven": _raven,
     "reaper": _reaper,
-    "vtt": lambda results: vtt(_in_time_order(results)),
-    "srt": lambda results: srt(_in_time_order(results)),
+    "vtt": lambda results: _subtitles(results, "vtt"),
+    "srt": lambda results: _subtitles(results, "srt"),
 }

@@ -5,27 +5,30 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from amr_cli.query.classifier import PhraseKind
 from amr_cli.query.tree import Kind, Node, Silence, Sound, joined
 
 # "Won't stop" and "not far away" rule nothing out.
 _RULES_OUT = r"(?! (?:stop|quit|ceas|(?:too |very |so |that )?(?:far|long)\b))"
 _AUXILIARY = r"is|are|was|were|does|do|did|has|have|will|wo|can|ca|could"
 _DOES_NOT = rf"(?:(?:{_AUXILIARY})(?:n['\u2019]?t| ?not| never| no longer)|never){_RULES_OUT}"
-_NO = r"(?:nobody|no[ -]one)(?: is)?|no(?! longer)|not"
+_NOBODY = r"(?:nobody|no[ -]one)(?: is)?"
+_NO = rf"{_NOBODY}|no(?! longer)|not"
 # Where several meet, as in ", and then", the first one in this table counts.
 JOINERS = {
     "then": r"then|followed by|after (?:which|that)|afterwards?|until|till|"
     r"(?:(?:a few|an?) \w+ |seconds |moments )?later",
     "before": r"before|prior to",
     "after": r"after|preceded by|following|^once",
-    "that_does_not": rf"(?:that|which|who) {_DOES_NOT}|that['\u2019]s not",
+    "that_does_not": rf"(?:that|which|who) (?:{_DOES_NOT}|{_NOBODY})|that['\u2019]s not",
     "does_not": _DOES_NOT,
     "without": rf"(?:(?:but |and |with |while |there (?:is|are) )*(?:{_NO})|without|except)"
     rf"{_RULES_OUT}|(?:but|and|yet) {_DOES_NOT}",
     "while": r"(?<!\ba )while|whilst|when(?:ever)?|meanwhile|over|"
     r"with(?! an? (?:[\w,]+ ){1,3}(?:voice|accent))|"
     r"(?:at the same time |just )?as(?! well)|during|"
-    r"amid(?:st)?|alongside|accompanied by|(?:along|together) with",
+    r"amid(?:st)?|alongside|accompanied by|(?:along|together) with|"
+    r"(?:against|to) (?:an?|the) (?:backdrop|background|sounds?) of",
     "or": r"or",
     "and": r"and|as well as|but|plus|&",
 }
@@ -43,6 +46,9 @@ _QUIET = re.compile(
 )
 _IS_AN_ADJECTIVE = re.compile(r"\b(?:is|are|was|were|s)\W?n[o'\u2019]?t (?!\w+ing\b)", re.I)
 _ANY_SOUND = re.compile(r"(?:any )?(?:sounds?|noises?|audio)(?: at all)?", re.IGNORECASE)
+_PLURAL = re.compile(r"\w+s")
+
+KindOf = Callable[[str], PhraseKind]
 
 
 @dataclass(frozen=True)
@@ -63,14 +69,14 @@ def has_joiner(text: str) -> bool:
     return bool(JOINER.search(text))
 
 
-def parse(text: str, is_description: Callable[[str], bool], names: Iterable[str] = ()) -> Node:
+def parse(text: str, kind: KindOf, names: Iterable[str] = ()) -> Node:
     """A description, such as "far away", is left out. `names` are sounds that are never cut."""
     pieces = _in_spoken_order(list(_cut(text, names)))
     if len(pieces) == 1 and not (pieces[0].negated or _is_silence(pieces[0])):
         return Sound(text)
     if len(pieces) > 1:
-        pieces = _with_verbs_negated(pieces, is_description)
-        pieces = list(_without_descriptions(pieces, is_description))
+        pieces = _with_verbs_negated(_with_lists_whole(pieces, kind), kind)
+        pieces = list(_without_descriptions(pieces, kind))
     steps = (
         joined("then", [_step(run) for run in _split(chain, "after")][::-1])
         for chain in _split(_with_commas_resolved(pieces), "then")
@@ -104,14 +110,27 @@ def _in_spoken_order(pieces: list[_Piece]) -> list[_Piece]:
     return [replace(pieces[main], joiner=""), *pieces[main + 1 :], *pieces[:main]]
 
 
-def _with_verbs_negated(
-    pieces: list[_Piece], is_description: Callable[[str], bool]
-) -> list[_Piece]:
+def _with_lists_whole(pieces: list[_Piece], kind: KindOf) -> list[_Piece]:
+    """No sound begins at the "and" of "a warm and mellow tone", or of "about cars and boats"."""
+    kept = pieces[:1]
+    for piece in pieces[1:]:
+        before, both = kept[-1].text, f"{kept[-1].text} and {piece.text}"
+        if piece.joiner in ("and", "comma") and (
+            kind(before) == kind(both) == "description"
+            or (kind(before) in ("speaker", "topic") and _PLURAL.fullmatch(piece.text))
+        ):
+            kept[-1] = replace(kept[-1], text=both)
+        else:
+            kept.append(piece)
+    return kept
+
+
+def _with_verbs_negated(pieces: list[_Piece], kind: KindOf) -> list[_Piece]:
     """ "A dog isn't barking" rules out a dog barking. "A dog that isn't" also asks for the dog."""
     kept = pieces[:1]
     for piece in pieces[1:]:
         subject, action = kept[-1], f"{kept[-1].text} {piece.text}"
-        describes = not piece.is_a_verb and is_description(piece.text)
+        describes = not piece.is_a_verb and kind(piece.text) == "description"
         if "does_not" not in piece.joiner or describes:
             kept.append(piece)
         elif piece.joiner == "does_not":
@@ -121,13 +140,11 @@ def _with_verbs_negated(
     return kept
 
 
-def _without_descriptions(
-    pieces: list[_Piece], is_description: Callable[[str], bool]
-) -> Iterator[_Piece]:
+def _without_descriptions(pieces: list[_Piece], kind: KindOf) -> Iterator[_Piece]:
     """If one begins a step, the next piece begins that step instead."""
     left_out = None
     for piece in pieces:
-        if not (piece.is_a_verb or _is_silence(piece)) and is_description(piece.text):
+        if not (piece.is_a_verb or _is_silence(piece)) and kind(piece.text) == "description":
             left_out = piece if piece.begins_a_step else left_out
             continue
         inherits = left_out and not piece.begins_a_step

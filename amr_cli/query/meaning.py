@@ -12,6 +12,8 @@ from amr_cli.support.arrays import Floats
 
 SCENE_CHANGE = "scene change"
 """It is learnt like any sound, but is not offered to users."""
+VERBATIM = 0.99
+"""The cosine of a wording that the model was trained on with itself, after rounding."""
 GIVE_AN_EXAMPLE = "give an example with --like"
 NO_TOPICS = "amr does not find topics; search for a word that would be said, with --said"
 
@@ -45,6 +47,8 @@ class Interpreter:
 
     def kind(self, phrase: str) -> PhraseKind:
         if self._known is None or phrase.casefold() in self.manifest.rows:
+            return "sound"
+        if self.nearest(phrase)[1] >= VERBATIM:
             return "sound"
         encoder = self.manifest.encoders.text.source if self.manifest.encoders else ANY_ENCODER
         kind = classify(phrase, self.tokens(phrase), self._known, encoder)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from amr_cli.query.classifier import PhraseKind
 from amr_cli.query.grammar import parse
 from amr_cli.query.meaning import GIVE_AN_EXAMPLE, NO_TOPICS, SCENE_CHANGE, Interpreter, Meaning
 from amr_cli.query.query import Query
-from amr_cli.query.spoken import mask_words, words_in
+from amr_cli.query.spoken import has_placeholder, mask_words, words_in
 from amr_cli.query.tree import (
     Blend,
     Leaf,
@@ -31,11 +32,10 @@ def sentence_tree(text: str, interpreter: Interpreter, said: list[str] | None = 
     if not (said or interpreter.manifest.network.sentences):
         return Sound(text)
 
-    def is_description(phrase: str) -> bool:
-        has_words = said and words_in(phrase, said)[0]
-        return not has_words and interpreter.kind(phrase) == "description"
+    def kind(phrase: str) -> PhraseKind:
+        return "sound" if said and has_placeholder(phrase) else interpreter.kind(phrase)
 
-    return parse(text, is_description, interpreter.manifest.rows)
+    return parse(text, kind, interpreter.manifest.rows)
 
 
 @dataclass(frozen=True)

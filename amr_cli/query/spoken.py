@@ -24,7 +24,15 @@ _ANYONE = re.compile(
 
 def quoted(words: str) -> str:
     """The query that finds these words."""
-    return f'"{re.sub(_QUOTE, "", words).strip()}"'
+    return f'"{without_quotes(words)}"'
+
+
+def without_quotes(text: str) -> str:
+    return re.sub(_QUOTE, "", text).strip()
+
+
+def quoted_phrases(text: str) -> list[str]:
+    return [words for words in re.split(_QUOTE, text)[1:-1:2] if re.search(r"[^\W_]", words)]
 
 
 def may_have_words(text: str) -> bool:
@@ -37,6 +45,10 @@ def check_quotes(text: str) -> None:
         raise AmrError(f"the query {text} has a quote that is not closed; close it, or remove it")
     if not all(re.search(r"[^\W_]", words) for words in pieces[1::2]):
         raise AmrError('there are no words to find; put some in the quotes, as in "thank you"')
+
+
+def has_placeholder(phrase: str) -> bool:
+    return bool(_PLACEHOLDER.search(phrase))
 
 
 def words_in(phrase: str, said: list[str]) -> tuple[Words | None, str]:
@@ -66,7 +78,7 @@ def mask_words(text: str, interpreter: Interpreter) -> tuple[str, list[str]]:
         *_, subject = _pieces(masked[: verb.start()])
         end = _end_of_words(masked, position, interpreter)
         words = masked[position:end].strip(" ,;'")
-        is_plain = re.search(r"[^\W_]", words) and not _PLACEHOLDER.search(words)
+        is_plain = re.search(r"[^\W_]", words) and not has_placeholder(words)
         if is_plain and _is_a_person(subject, interpreter):
             masked = masked[:position] + placeholder(words) + masked[end:]
     return masked, said
@@ -92,7 +104,7 @@ def _end_of_words(text: str, start: int, interpreter: Interpreter) -> int:
     for joiner in JOINER.finditer(text, start + 1):
         following = next(filter(None, _pieces(text[joiner.end() :])), "")
         if following and (
-            _PLACEHOLDER.search(following)
+            has_placeholder(following)
             or _UNQUOTED.search(f"{following} more")
             or following.casefold() == "silence"
             or interpreter.kind(following) == "sound"

@@ -1,15 +1,16 @@
 """Each kind of leaf's log-odds over time."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from amr_cli.encoders.recording import LEVELS, Recording, Stream
 from amr_cli.query.evaluator import HEARD, Tracks
-from amr_cli.query.levels import featureless, quietness
 from amr_cli.query.query import Query
 from amr_cli.query.tree import Blend, Leaf, Silence, Sound, Words, leaves, wanted
-from amr_cli.support.arrays import Floats, logit
+from amr_cli.support.arrays import Bools, Floats, logit, windows_around, without_dips
 from amr_cli.support.errors import AmrError
 from amr_cli.support.timeline import Timeline
 
@@ -20,6 +21,15 @@ NEVER = -15.0
 """The log-odds of what is certainly not there."""
 RULED_OUT_SECONDS = 3
 """On either side of words that a query rules out. They are too brief to rule out much alone."""
+QUIET_DB, SILENT_DBFS = 18, -70
+"""Quiet is this far under the recording's loud parts, and anything under that level is."""
+ABOVE_TROUGHS_DB = 6
+"""It is also this near to the lowest level around it, which a faint voice is not."""
+BREATH_SECONDS = 0.6
+"""A shorter gap is not quiet."""
+FAINT_DBFS, STEADY_DB = -45, 1.0
+WINDOW_SECONDS = 4
+"""Over which troughs and steadiness are judged."""
 
 
 def own_tracks(query: Query, log_odds: Floats) -> dict[Leaf, Floats]:
@@ -46,6 +56,29 @@ def _adjust(track: Floats, sound: Sound, recording: Recording, own: Stream) -> N
     # The encoder brings faint hum up to the level of music, which it then resembles.
     if sound.is_event and (levels := recording.streams.get(LEVELS)):
         track[featureless(levels)] = NEVER
+
+
+def quietness(stream: Stream) -> Floats:
+    """(L,): decibels under the limit of "quiet"."""
+    levels, rate = stream.values.astype(np.float64), stream.frame_rate
+    troughs = windows_around(levels, WINDOW_SECONDS * rate).min(1) + ABOVE_TROUGHS_DB
+    limit = np.minimum(np.percentile(levels, 98) - QUIET_DB, troughs).clip(SILENT_DBFS)
+    return -without_dips(levels - limit, BREATH_SECONDS * rate)
+
+
+@lru_cache(maxsize=1)  # One recording is asked many queries in a row.
+def featureless(stream: Stream) -> Bools:
+    """(L,): where the levels are faint, and as steady as only hum, hiss and silence are."""
+    length = len(stream.values)
+    if length < 2 or stream.values.min() >= FAINT_DBFS:
+        return np.zeros(length, dtype=bool)
+    # The last frame is padded, so its level means little.
+    levels = np.append(stream.values[:-1], stream.values[-2]).astype(np.float32)
+    size = min(round(WINDOW_SECONDS * stream.frame_rate), length)
+    stretches = sliding_window_view(levels, size)
+    loudest = stretches.max(1)
+    steady = (loudest < FAINT_DBFS) & (loudest - stretches.min(1) < STEADY_DB)
+    return np.convolve(steady, np.ones(size)) > 0
 
 
 def tagger_log_odds(recording: Recording, blend: Blend) -> Stream:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from amr_cli.audio.inputs import AudioInput, as_files
 from amr_cli.encoders.cache import FeatureCache
@@ -29,11 +29,11 @@ from amr_cli.query.query import MAX_QUERIES, Query, check_queries
 from amr_cli.query.reader import QueryReader
 from amr_cli.query.spoken import may_have_words, quoted
 from amr_cli.search.collection import Collection
-from amr_cli.search.description import describe
 from amr_cli.search.display import Display
 from amr_cli.search.examples import ExampleReader, ExampleSource, Given, Request, gather
 from amr_cli.search.files import Files, read_span
 from amr_cli.search.find import SearchSettings
+from amr_cli.search.lengths import Lengths
 from amr_cli.search.moment import STANDARD_COUNT, Moment
 from amr_cli.search.results import Results
 from amr_cli.search.wall_clock import WallClock
@@ -48,7 +48,16 @@ Audio = Recording | AudioInput
 Queries = str | Query | Sequence[str | Query]
 Examples = Given | Sequence[Given]
 
-NOTHING_MORE = Display()
+NOTHING_MORE, ANY_LENGTH = Display(), Lengths()
+
+
+class Wanted(NamedTuple):
+    """Which moments a search returns. A None stands for all, or for the model's own setting."""
+
+    top_k: int | None = STANDARD_COUNT
+    min_confidence: float | None = None
+    decoder: Decoder | None = None
+    lengths: Lengths = ANY_LENGTH
 
 
 class Model:
@@ -119,6 +128,8 @@ class Model:
         unlike: Examples = (),
         top_k: int | None = STANDARD_COUNT,
         min_confidence: float | None = None,
+        min_length: float = 0.0,
+        join: float = 0.0,
         decoder: Decoder | None = None,
         sample_rate: int | None = None,
         clock: WallClock | None = None,
@@ -127,9 +138,9 @@ class Model:
 
         With `top_k=None`, all that are confident enough. A bad file among several is logged.
         """
+        wanted = Wanted(top_k, min_confidence, decoder, Lengths(min_length, join))
         with self._files(audio, sample_rate, clock) as files:
-            asked = with_words(query, said), like, unlike
-            return self.search_in(files, *asked, top_k, min_confidence, decoder).moments
+            return self.search_in(files, with_words(query, said), like, unlike, wanted).moments
 
     def describe(
         self,
@@ -159,17 +170,16 @@ class Model:
         query: Queries,
         like: Examples,
         unlike: Examples,
-        top_k: int | None,
-        min_confidence: float | None,
-        decoder: Decoder | None = None,
+        wanted: Wanted,
         display: Display = NOTHING_MORE,
     ) -> Results:
         """Every search comes through here: of files or an index, from Python or a command."""
         queries = self.queries(query, like, unlike, collection.example_source())
-        settings = self.settings(queries, top_k, min_confidence, decoder)
-        return collection.search(queries, settings, display)
+        return collection.search(queries, self.settings(queries, *wanted), display)
 
     def describe_in(self, collection: Collection, min_confidence: float | None) -> Results:
+        from amr_cli.search.description import describe
+
         if not (sounds := listed_sounds(self.manifest)):
             raise AmrError(
                 f"the model {self.name} was trained on captions, so it has no list of sounds; "
@@ -207,6 +217,7 @@ class Model:
         top_k: int | None = STANDARD_COUNT,
         min_confidence: float | None = None,
         decoder: Decoder | None = None,
+        lengths: Lengths = ANY_LENGTH,
     ) -> SearchSettings:
         if top_k is not None and not (isinstance(top_k, Integral) and top_k >= 0):
             raise AmrError(f"top_k must be a whole number, or None for all; not {top_k!r}")
@@ -215,7 +226,7 @@ class Model:
         decoding, calibration = self.decoding(decoder), self._calibration_for(queries)
         least = calibration.min_confidence if min_confidence is None else min_confidence
         scorer = self.scorer(slots=decoding.decoder == "detr")
-        return SearchSettings(scorer, decoding, calibration, least, top_k)
+        return SearchSettings(scorer, decoding, calibration, least, top_k, lengths)
 
     def fitted(self, request: Request) -> Query:
         if request.text and may_have_words(request.text) and self.query(request.text).has_words:
@@ -331,15 +342,15 @@ class Model:
 
     @cached_property
     def _reader(self) -> QueryReader:
-        # Through a lambda, so that a query of words alone does not load the text encoder.
+        # Through lambdas, so that nothing is loaded before a query needs it.
         interpreter = Interpreter(self.manifest, self._known, lambda x: self.text_encoder.encode(x))
-        vectors = self.scorer().vectors
+        reader = QueryReader(interpreter, lambda tokens: self.scorer().vectors(tokens))
         if self.tagger is None:
-            return QueryReader(interpreter, vectors)
+            return reader
         from amr_cli.query.tagging import Blender
 
         alone = bool(self.stored.tagger)
-        return QueryReader(interpreter, vectors, Blender(interpreter, self.tagger, alone))
+        return replace(reader, blend=Blender(interpreter, self.tagger, alone))
 
     @cached_property
     def _known(self) -> KnownSounds | None:

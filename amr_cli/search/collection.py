@@ -57,11 +57,13 @@ class Collection(ABC):
         """With the best of each query's moments."""
         queries, by_query = list(queries), defaultdict(list)
         for moment in moments:
-            time = self.files[moment.file].time_at(moment.start)
-            by_query[moment.query].append(replace(moment, time=time))
+            by_query[moment.query].append(moment)
         # Scores are the decoder's own within a file; only confidence compares across files.
         for own in by_query.values() if self.count > 1 or self.filters else ():
             own.sort(key=lambda moment: -moment.confidence)
+        for own in by_query.values():
+            kept = settings.lengths.of_moments(own)
+            own[:] = (replace(m, time=self.files[m.file].time_at(m.start)) for m in kept)
         return Results(
             queries,
             self.files,

@@ -63,5 +63,6 @@ class Gatherer:
         evidence = self._settings.evidence(found.recording, found.query, tops[-2 * rows :][0])
         anything = replace(self._settings, min_confidence=0, top_k=STANDARD_COUNT)
         spans = find_moments(found.recording, found.query, anything, evidence)
-        least = self._settings.min_confidence
-        self._guesses[found.query.name] += [span for span in spans if span.confidence < least]
+        least, lengths = self._settings.min_confidence, self._settings.lengths
+        unsure = [span for span in spans if span.confidence < least]
+        self._guesses[found.query.name] += replace(lengths, join=0).of_moments(unsure)

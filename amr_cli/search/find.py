@@ -1,6 +1,6 @@
 """`find_moments`: one query on one recording. Every kind of search comes through here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from amr_cli.model.scorer import Scorer
 from amr_cli.query.query import Query
 from amr_cli.search.decoders import decode
 from amr_cli.search.evidence import Evidence, score
+from amr_cli.search.lengths import Lengths
 from amr_cli.search.moment import STANDARD_COUNT, Candidate, Moment, confident
 from amr_cli.search.spoken import spoken_candidates, words_around
 from amr_cli.support.arrays import Floats, logit, span_means
@@ -28,6 +29,7 @@ class SearchSettings:
     min_confidence: float
     top_k: int | None = STANDARD_COUNT
     """How many moments a query has over all recordings. None is all that are confident."""
+    lengths: Lengths = field(default_factory=Lengths)
 
     def floor(self, query: Query) -> float | None:
         """No span is confident enough unless the alignment of one of its frames reaches this."""

@@ -61,8 +61,16 @@ def _evaluator(recording: Recording, query: Query, scorer: Scorer, grid: Timelin
 
 
 def words_around(transcript: Transcript, start: float, end: float) -> str:
-    inside = transcript.rows(start, end)
-    near = transcript.rows(start - CONTEXT_SECONDS, end + CONTEXT_SECONDS)
+    """Of several voices, those of the one whose words fit the span best."""
+
+    def misfit(rows: slice) -> float:
+        times = transcript.values[rows]
+        return float(abs(times[0, 0] - start) + abs(times[-1, 1] - end))
+
+    if (inside := min(transcript.rows(start, end), key=misfit, default=None)) is None:
+        return ""
+    wider = transcript.rows(start - CONTEXT_SECONDS, end + CONTEXT_SECONDS)
+    near = next(rows for rows in wider if rows.start <= inside.start < rows.stop)
     first = max(near.start, inside.start - CONTEXT_WORDS)
     last = min(near.stop, inside.stop + CONTEXT_WORDS, first + MOST_WORDS)
     return transcript.text(slice(first, last))

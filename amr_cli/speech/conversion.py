@@ -41,6 +41,7 @@ def convert(source: Path, folder: Path) -> None:
     # Where no heads are named for timing words, Whisper uses all in the decoder's later half.
     later_heads = list(product(range(layers // 2, layers), range(heads)))
     spec.config.alignment_heads = config.get("alignment_heads") or later_heads
+    spec.config.add_attribute("loader", "WhisperLoader")  # The layout that the weights follow.
 
     spec.validate()
     spec.optimize(quantization="int8")

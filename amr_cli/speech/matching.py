@@ -33,14 +33,16 @@ class Match(NamedTuple):
 
 
 def find_phrase(transcript: Transcript, phrase: str) -> list[Match]:
-    """In order of time. They may overlap."""
+    """In the order of the transcript. They may overlap."""
     said = _tokenised(transcript)
     exact = {span for spelling in _spellings(phrase) for span in said.exact(spelling)}
     near = {span for spelling in _spellings(phrase) for span in said.near(spelling)} - exact
     matches = []
     for first, last in sorted(exact | near):
         starts, ends, chances = transcript.values[said.rows[first] : said.rows[last] + 1].T.tolist()
-        if all(b - a <= LONGEST_PAUSE_SECONDS for a, b in zip(ends, starts[1:], strict=False)):
+        pauses = (start - end for end, start in zip(ends, starts[1:], strict=False))
+        # Time goes back where one voice's words end and the next one's begin.
+        if max(pauses, default=0) <= LONGEST_PAUSE_SECONDS and starts == sorted(starts):
             least, most = EXACT if (first, last) in exact else NEAR
             confidence = least + (most - least) * sum(chances) / len(chances)
             matches.append(Match(round(starts[0], 2), round(ends[-1], 2), confidence))

@@ -11,9 +11,9 @@ _CURRENCY = re.compile(r"([$\u00a3\u20ac])([\d.,]*\d)")
 _CURRENCIES = {"$": "dollars", "\u00a3": "pounds", "\u20ac": "euros"}
 _SYMBOLS = str.maketrans({"%": " percent ", "&": " and ", "\u2019": "'"})
 _SAME_WORDS = {"ok": "okay", "mr": "mister", "dr": "doctor", "alright": "allright"}
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Scripts with no spaces between words, in which each character is a token."""
-_TOKEN = re.compile(rf"[{_UNSPACED}]|\d+(?:\.\d+)*(?:st|nd|rd|th)?|[^\s\d{_UNSPACED}.]+")
+_TOKEN = re.compile(rf"[{UNSPACED}]|\d+(?:\.\d+)*(?:st|nd|rd|th)?|[^\s\d{UNSPACED}.]+")
 _LIKE_SOUNDS = str.maketrans("cqyz", "kkis", "h")
 
 

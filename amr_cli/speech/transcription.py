@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +19,7 @@ from amr_cli.encoders.transcript import (
 )
 from amr_cli.speech import weights
 from amr_cli.speech.utterances import batches, quietest_point
+from amr_cli.speech.voices import distinct_voices
 from amr_cli.support.arrays import Floats
 from amr_cli.support.extras import require_extra
 from amr_cli.support.files import digest
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from amr_cli.speech.recognition import Recogniser
 
 # Raise this when the same audio would give other words.
-VERSION = 1
+VERSION = 2
 
 
 class WhisperTranscriber:
@@ -84,7 +84,7 @@ class _Transcription:
     def hear(self, window: Floats) -> None:
         ends_a_section = self._position and not self._position % (SECTION_SECONDS * SPEECH_RATE)
         self._position += len(window)
-        cut = quietest_point(window) if ends_a_section and self._held else len(window)
+        cut = quietest_point(abs(window).max(1)) if ends_a_section and self._held else len(window)
         self._held.append(window[:cut])
         if cut < len(window):
             self._submit_section()
@@ -101,11 +101,10 @@ class _Transcription:
         self._held_from += len(samples)
         if self._only not in (None, start // SECTION_SECONDS):
             return
-        found = list(batches(samples, start))
-        edges = [start, *(batch[0].start for batch in found[1:]), self._held_from / SPEECH_RATE]
-        for batch, (first, end) in zip(found, pairwise(edges), strict=False):
+        found = [batch for voice in distinct_voices(samples) for batch in batches(voice, start)]
+        for batch in found:
             future = self._pool.submit(self._recogniser.transcribe, batch)
-            self._pending.append((future, end - first))
+            self._pending.append((future, len(samples) / SPEECH_RATE / len(found)))
         if not found:
             self._advance(len(samples) / SPEECH_RATE)
         self._collect(leaving=2 * cores())

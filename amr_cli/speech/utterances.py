@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from amr_cli.encoders.transcript import SPEECH_RATE
-from amr_cli.support.arrays import Floats
+from amr_cli.support.arrays import Floats, runs
 from amr_cli.support.timeline import Span, merge
 
 HOP = 512
 """The samples in each of the detector's frames."""
 LEVELLED_SAMPLES = 320 * HOP
 PEAK, MOST_GAIN = 0.5, 1000
+QUIET_SHARE, SHORTEST_QUIET_HOPS = 0.1, 24
 ONSET, OFFSET = 0.25, 0.07
 """Speech is a stretch in which the detector's chance stays above the one and reaches the other."""
 PAUSE_SECONDS, SHORTEST_SECONDS = 0.3, 0.15
@@ -76,17 +77,25 @@ def speech_spans(samples: Floats) -> list[Span]:
 
     padded = np.pad(samples, (0, -len(samples) % HOP))
     blocks = np.split(padded, range(LEVELLED_SAMPLES, len(padded), LEVELLED_SAMPLES))
-    chances = get_vad_model()(np.concatenate(list(map(levelled, blocks)))).ravel()
-    edges = np.flatnonzero(np.diff(chances > OFFSET, prepend=False, append=False))
+    pieces = [levelled(piece) for block in blocks for piece in _loud_and_quiet(block)]
+    chances = get_vad_model()(np.concatenate(pieces)).ravel()
     spans = [
         (
             max(first * HOP / SPEECH_RATE - LEAD_SECONDS, 0),
             min(end * HOP, len(samples)) / SPEECH_RATE,
         )
-        for first, end in edges.reshape(-1, 2).tolist()
+        for first, end in runs(chances > OFFSET).tolist()
         if chances[first:end].max() > ONSET
     ]
     return [span for span in merge(spans, PAUSE_SECONDS) if span[1] - span[0] >= SHORTEST_SECONDS]
+
+
+def _loud_and_quiet(block: Floats) -> list[Floats]:
+    """Cut around each stretch that is far quieter than the rest, so that it gets its own gain."""
+    peaks = np.abs(block).reshape(-1, HOP).max(1)
+    quiet = runs(peaks < QUIET_SHARE * peaks.max())
+    edges = quiet[quiet[:, 1] - quiet[:, 0] >= SHORTEST_QUIET_HOPS].ravel()
+    return [piece for piece in np.split(block, edges * HOP) if len(piece)]
 
 
 def quietest_point(samples: Floats) -> int:

@@ -39,7 +39,7 @@ def atomic(path: Path) -> Iterator[Path]:
     """
     target = path.resolve() if path.is_symlink() else path
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    scratch = target.with_name(f"{_scratch_prefix(target)}{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     with naming(path, instead_of=scratch):
         try:
             yield scratch
@@ -50,6 +50,19 @@ def atomic(path: Path) -> Iterator[Path]:
             os.replace(scratch, target)
         finally:
             remove(scratch)
+
+
+def remove_partials(path: Path) -> None:
+    """What runs that were killed left of `path`."""
+    target = path.resolve() if path.is_symlink() else path
+    for leftover in target.parent.glob(f"{_scratch_prefix(target)}*{PARTIAL_SUFFIX}"):
+        with suppress(OSError):
+            remove(leftover)
+
+
+def _scratch_prefix(target: Path) -> str:
+    """A digest, since the name itself may be as long as a name can be."""
+    return f".{digest(target.name)[:12]}-"
 
 
 @contextmanager

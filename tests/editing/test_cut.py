@@ -11,16 +11,11 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from helpers import RATE, Outcome, command, noise, write_jsonl, write_wav
+from helpers import RATE, Outcome, command, kill_amr_when, noise, write_jsonl, write_wav
 
 from amr_cli.audio.reading import read_mono
 
 FADE = RATE // 100
-
-
-@pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -184,6 +179,52 @@ def test_lists_as_people_make_them(amr, model, dog, wav, tmp_path):
     assert listed(f"file,start,end,verdict\n{dog},1,2,maybe", dog).is_one_error("maybe")
     changed = f"file,start,end,verdict,recording\n{dog},1,2,right,r0123456789"
     assert listed(changed).is_one_error("has changed")
+
+
+def test_every_row_of_a_list_counts_or_is_named(amr, wav, tmp_path):
+    def listed(text):
+        (tmp_path / "list.csv").write_text(text)
+        return amr("cut", wav, "--from=list.csv", "--dry-run")
+
+    overlapping = "file,start,end,verdict\nin.wav,2,7,right\nin.wav,6.5,7.5,right\n"
+    assert listed(overlapping).out == "0:02.00\t0:07.50\t5.50 s\n"
+    misnamed = "file,start,end\nin.wav,1,2\nim.wav,3,4\nin.wave,5,6\n"
+    assert listed(misnamed).is_one_error("im.wav, in.wave")
+    assert listed("file,start,end\nin.wav,1,2\nin.wav,60,61\n").is_one_error("other audio")
+    assert listed("1\n00:00:01 --> 00:00:02\nHello\n").is_one_error("times")
+    assert listed("1.5\t2\t\n").out == "0:01.50\t0:02.00\t0.50 s\n"
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "txt", "selections.txt", "srt", "vtt"])
+def test_every_list_that_a_search_writes_holds_every_moment(amr, model, dog, tmp_path, suffix):
+    many = write_wav(tmp_path / "many.wav", np.tile(read_mono(dog, RATE)[6 * RATE : 15 * RATE], 14))
+    assert amr("search", many, "dog barking", "-o", f"list.{suffix}").status == 0
+    listed = amr("cut", many, "Dog barking", "--from", f"list.{suffix}", "--dry-run").out
+    assert listed == amr("cut", many, "dog barking", "--dry-run").out and listed.count("\n") == 14
+
+
+def test_lengths(amr, cut, model, dog, wav, tmp_path):
+    spans = [(1, 1.4), (1.6, 2.2), (4, 4.5), (6, 9)]
+    assert cut(wav, spans, "--min-length=1", "--dry-run").out == "0:06.00\t0:09.00\t3.00 s\n"
+    tightened = cut(wav, spans, "--join=.3", "--min-length=1", "--leave=.4", "--dry-run")
+    assert tightened.out == "0:01.20\t0:02.00\t0.80 s\n0:06.20\t0:08.80\t2.60 s\n"
+    twice = write_wav(tmp_path / "twice.wav", np.tile(read_mono(dog, RATE), 2))
+    assert amr("search", twice, "dog barking", "--min-length=6").status == 1
+    (line,) = amr("search", twice, "dog barking", "--min-length=6", "--join=16").lines
+    assert (line["start"], line["end"], line["rank"]) == (8, 33, 1)
+    (total,) = amr("search", twice, "dog barking", "--join=16", "--count-by=file").lines
+    assert total["moments"] == 1 and len(model.search(twice, "dog barking", join=15)) == 2
+
+
+def test_the_next_run_removes_what_a_killed_one_left(cut, tmp_path):
+    def partials():
+        return list(tmp_path.glob(".*.partial"))
+
+    source = write_wav(tmp_path / "in.wav", np.tile(noise(10), 120))
+    cut(source, [(1, 2)], "--dry-run")
+    kill_amr_when(partials, "cut", source, "--from=list.jsonl", "-o", "out.opus")
+    assert cut(source, [(1, 2)], "--keep", "-o", "other.opus").status == 0 and partials()
+    assert cut(source, [(1, 2)], "--keep", "-o", "out.opus").status == 0 and not partials()
 
 
 def test_what_is_refused_loses_nothing(amr, cut, wav, tmp_path):

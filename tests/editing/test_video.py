@@ -16,9 +16,7 @@ BUZZ = "aevalsrc=sgn(sin(3000*t))/2:s=48000:d={seconds}"
 
 
 @pytest.fixture
-def make(ffmpeg, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
+def make(ffmpeg):
     def call(name, options="", rate=NTSC, seconds=8, before_sound="", sound=RAMP):
         picture, sound = NUMBERED.format(rate=rate, seconds=seconds), sound.format(seconds=seconds)
         inputs = f"-f lavfi -i {picture}:cb=128:cr=128 {before_sound} -f lavfi -i {sound}"

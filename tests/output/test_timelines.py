@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amr_cli import AmrError
+from amr_cli.output.timelines.premiere import path_url
 from amr_cli.support.timecode import FrameRate
 
 NTSC = 30_000 / 1001
@@ -150,3 +151,53 @@ def test_reaper_regions(amr, model, dog):
     header, row = csv.reader(io.StringIO(amr("search", dog, "dog, barking", "--format=reaper").out))
     assert header == ["#", "Name", "Start", "End", "Length"]
     assert row == ["R1", "dog, barking", "0:08.000", "0:13.000", "0:05.000"]
+
+
+@pytest.fixture
+def timeline(amr, ffmpeg, tmp_path, monkeypatch):
+    """Makes eight seconds of video, and writes a timeline without the second from 2 to 4 s."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(name, picture, *steps):
+        inputs = f"-f lavfi -i color={picture}:d=8 -f lavfi -i sine=d=8"
+        for number, options in enumerate(steps):
+            line = f"-v error {inputs} {options} {number}.mp4"
+            subprocess.check_call([ffmpeg, *line.split()])
+            inputs = f"-i {number}.mp4"
+        rows = [{"file": f"{len(steps) - 1}.mp4", "start": 2, "end": 4}]
+        assert amr("cut", "--from", write_jsonl(tmp_path / "list", rows), "-o", name).status == 0
+        return tmp_path / name
+
+    return call
+
+
+@pytest.mark.parametrize("form", ["xml", "fcpxml"])
+def test_portrait_video_gets_a_portrait_sequence(timeline, form):
+    path = timeline(f"a.{form}", "s=64x32", "", "-c copy -metadata:s:v rotate=90")
+    size = ElementTree.parse(path).find(".//format")
+    keys = "width", "height"
+    assert [size.get(key) or size.findtext(f".//{key}") for key in keys] == ["32", "64"]
+
+
+def test_what_premiere_needs(timeline):
+    path = timeline("a.xml", "s=720x576:r=12.5", "-vf setsar=64/45 -preset ultrafast -ac 2")
+    sequence = ElementTree.parse(path).find("sequence")
+    assert read(path).duration().to_seconds() == pytest.approx(6, abs=0.05)
+    shape = sequence.find("media/video/format/samplecharacteristics")
+    assert (shape.findtext("pixelaspectratio"), shape.findtext("anamorphic")) == ("PAL-601", "TRUE")
+    keys = "premiereTrackType", "currentExplodedTrackIndex", "totalExplodedTrackCount"
+    tracks = [tuple(map(track.get, keys)) for track in sequence.findall("media/audio/track")]
+    assert tracks == [("Stereo", "0", "2"), ("Stereo", "1", "2")]
+    assert sequence.findtext(".//pathurl").startswith("file://localhost/")
+    assert path_url("file:///C:/My%20films/a.mp4") == "file://localhost/C%3a/My%20films/a.mp4"
+    assert path_url("file://server/share/a.mp4") == "file://server/share/a.mp4"
+
+
+def test_otio_has_every_sound_track(timeline):
+    found = otio.adapters.read_from_file(str(timeline("a.otio", "s=64x32", "-map 0 -map 1 -map 1")))
+    assert [len(track) for track in found.audio_tracks()] == [2, 2]
+
+
+def test_two_markers_on_one_frame_are_one_for_resolve(amr, model, video):
+    text = amr("search", video, "-q", "dog barking", "-q", "dog", "--format=edl").out
+    assert re.findall(r"\|M:(.*) \|D", text) == ["dog barking + dog"]

@@ -1,6 +1,7 @@
 """What each release stored and offered, against today's code. tests/released.py writes it."""
 
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -59,7 +60,16 @@ def test_its_bundled_model_searches_beside_its_cache(version, shared, tmp_path):
 def test_a_model_searches(amr, answers, kind):
     # The release's tiny model found the sound at 9 to 11 s, so its answer is no accident.
     assert answers[kind]["start"] < 9.5 and answers[kind]["end"] == pytest.approx(11, abs=0.7)
-    assert_same_moment(answers[kind], amr(*released.BEST_SPAN, "--model", kind).lines[0])
+    engine = "torch" if kind == "taught" else "auto"
+    now = amr(*released.BEST_SPAN, "--model", kind, "--engine", engine).lines[0]
+    assert_same_moment(answers[kind], now)
+
+
+@every_release
+@pytest.mark.slow
+def test_a_model_without_graphs_is_traced_on_first_use(amr, answers):
+    # The export is the release's own graphs of the same model.
+    assert_same_moment(answers["exported"], amr(*released.BEST_SPAN, "--model=taught").lines[0])
 
 
 def resume(amr, training, step=20):
@@ -102,10 +112,14 @@ def test_an_index_and_its_marks_open_whole(amr, version, answers, monkeypatch):
     before, catalogue = answers["index"], Path("index/catalogue.sqlite")
     assert len(before[0]) == 3
 
+    def as_before(line, keys):
+        # The index has moved, so a file that has gone is named by the path that it last had.
+        file = re.sub(r"^/.*/(?=sounds/gone)", "", line["file"])
+        return {key: line[key] for key in keys} | {"file": file}
+
     def today():
-        keys = [lines[0].keys() for lines in before]
-        now = zip(keys, (amr(*asked).lines for asked in INDEX_SEARCHES), strict=True)
-        return [[{key: line[key] for key in own} for line in lines] for own, lines in now]
+        now = zip(before, (amr(*asked).lines for asked in INDEX_SEARCHES), strict=True)
+        return [[as_before(line, old[0]) for line in lines] for old, lines in now]
 
     stored = catalogue.read_bytes()
     assert today() == before

@@ -29,7 +29,7 @@ def walk(amr, model, tmp_path, monkeypatch):
         script = "".join(re.findall(r"```sh\n(.*?)```", section, re.S)).replace("\\\n", "")
         for _, name, *arguments in map(shlex.split, script.splitlines()):
             outcome = amr(name, *arguments, *added.get(name, ()))
-            assert outcome.status == 0, (name, arguments, outcome.err)
+            assert outcome.status == ("um" in arguments), (name, arguments, outcome.err)
 
     return call
 
@@ -44,9 +44,9 @@ def test_a_podcast(walk, shared, talk, ffmpeg, tmp_path):
     write_wav(tmp_path / "episode.wav", np.concatenate([samples, 0.3 * cough, samples]))
     subprocess.check_call([ffmpeg, "-v", "error", "-i", "episode.wav", "episode.mp3"])
     walk("Clean up a podcast")
-    assert (
-        18 < exact_duration(tmp_path / "final.mp3") < exact_duration(tmp_path / "episode.mp3") - 0.5
-    )
+    names = "episode.mp3", "clean.flac", "tight.flac", "final.mp3"
+    whole, clean, tight, final = (exact_duration(tmp_path / name) for name in names)
+    assert 18 < clean < whole - 0.5 and 3 < tight < clean - 10 and abs(final - tight) < 0.1
     assert "R1,coughing" in (tmp_path / "regions.csv").read_text()
 
 

@@ -33,7 +33,9 @@ def written(text):
             return f"{node.kind}({', '.join(map(write, node.parts))})"
         return worded(node)
 
-    return write(parse(text, {"force", "close"}.__contains__, ["pots and pans"]))
+    kinds = dict.fromkeys(["force", "close", "warm", "warm and soft tone"], "description")
+    kinds["man about cars"] = "speaker"
+    return write(parse(text, lambda phrase: kinds.get(phrase, "sound"), ["pots and pans"]))
 
 
 @pytest.mark.parametrize(
@@ -76,6 +78,11 @@ def written(text):
         ("dog that isn\u2019t barking", "while(dog, not(dog barking))"),
         ("dog which is not close", "dog"),
         ("rain with nobody talking", "while(rain, not(talking))"),
+        ("harp that nobody is playing", "while(harp, not(harp playing))"),
+        ("harp with warm and soft tone", "harp"),
+        ("man about cars and boats", "man about cars and boats"),
+        ("man about cars and a dog", "and(man about cars, a dog)"),
+        ("harp to the sound of rain", "while(harp, rain)"),
         ("and", "and"),
     ],
 )

@@ -202,7 +202,8 @@ def test_the_report_lists_hits_under_their_days(amr, model, nights, browser, tmp
     ]
     rows = [row.text for row in browser.find_elements("css selector", "tbody tr")]
     assert [row[:5] for row in rows] == ["12:00", "23:00", "06:59"] and "<b>2024" in rows[0]
-    assert browser.execute_script("return document.images[0].naturalWidth") > 500
+    calendar = browser.find_element("css selector", "svg[role=img]")
+    assert calendar.size["width"] > 500 and calendar.find_elements("css selector", "rect")
 
 
 def test_a_file_of_labels_holds_every_moment(amr, model, dog, tmp_path):

@@ -1,6 +1,9 @@
 """CMX 3600 edit decision lists: of cuts, or of markers as DaVinci Resolve writes them."""
 
-from amr_cli.output.timelines.edit import Edit, file_name
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from amr_cli.output.timelines.edit import Edit, Marker, file_name
 from amr_cli.search.results import one_line
 
 FULL_WIDTH_BAR = "\N{FULLWIDTH VERTICAL LINE}"
@@ -15,7 +18,7 @@ def write(edit: Edit) -> str:
         return f"{number:03}  {reel:<8} {tracks:<5} C        {' '.join(map(rate.timecode, frames))}"
 
     lines = [f"TITLE: {edit.name}", f"FCM: {'' if rate.drop_frame else 'NON-'}DROP FRAME", ""]
-    for number, marker in enumerate(edit.markers, 1):
+    for number, marker in enumerate(_one_a_frame(edit.markers), 1):
         note, name = (text.replace("|", FULL_WIDTH_BAR) for text in (marker.note, marker.name))
         lines += [event(number, "001", "V", zero + marker.start, marker.start, 1)]
         lines += [f"{note} |C:ResolveColorBlue |M:{name} |D:{marker.length}", ""]
@@ -27,3 +30,10 @@ def write(edit: Edit) -> str:
         lines += [f"* FROM CLIP NAME: {file_name(media)}"]
         lines += [f"* FROM CLIP: {one_line(str(media.path.resolve()))}", ""]
     return "\n".join(lines)
+
+
+def _one_a_frame(markers: Iterable[Marker]) -> Iterator[Marker]:
+    """Resolve keeps one marker on a frame, and drops the others."""
+    for start, together in groupby(markers, key=lambda marker: marker.start):
+        names, notes, _, lengths = zip(*together, strict=True)
+        yield Marker(" + ".join(names), "; ".join(notes), start, max(lengths))

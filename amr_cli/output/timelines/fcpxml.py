@@ -23,7 +23,10 @@ def write(edit: Edit) -> str:
     for number, media in enumerate(edit.sources):
         width, height = map(str, media.size or SIZE_WITHOUT_PICTURE)
         form = f"format{number}"
-        SubElement(resources, "format", id=form, frameDuration=time(1), width=width, height=height)
+        size = {"frameDuration": time(1), "width": width, "height": height}
+        if (aspect := media.pixel_aspect) != 1:
+            size |= {"paspH": str(aspect.numerator), "paspV": str(aspect.denominator)}
+        SubElement(resources, "format", {"id": form, **size})
         SubElement(
             resources,
             "asset",
