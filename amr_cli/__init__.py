@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from amr_cli.encoders.recording import Recording
+    from amr_cli.encoders.transcript import Caption
     from amr_cli.index.index import Index
     from amr_cli.live.listener import Listener
     from amr_cli.live.tracker import LiveMoment
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AmrError",
+    "Caption",
     "Index",
     "Listener",
     "LiveMoment",

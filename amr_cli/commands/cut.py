@@ -86,7 +86,8 @@ def cut(
         with opened(files, None, part, options.Times(), Outputs(), choice) as (model, collection):
             wanted = Wanted(None, min_confidence, lengths=lengths)
             results = model.search_in(collection, texts, *asked.examples, wanted, Display(rows=1))
-            phrases = [w.text for q in filter(may_have_words, texts) for w in model.query(q).words]
+            spoken = (model.query(text).heard_as for text in texts if may_have_words(text))
+            phrases = [words for text in spoken for words in quoted_phrases(text)]
         if results.refused and not results.queries:
             raise Exit(2)
         for hint in search_hints(results, names_the_best_span=True) if results.files else ():

@@ -25,7 +25,7 @@ def describe(
     part: options.Part,
     times: options.Times,
     outputs: Annotated[Outputs, Without({"plot", "html"})],
-    choice: Annotated[ModelChoice, Without({"encoder", "speech_model", "language"})],
+    choice: Annotated[ModelChoice, Without({"encoder", "speech_model", "language", "transcript"})],
 ) -> None:
     """List the sounds that are heard, and when. Exits 0 if any, 1 if none, 2 on an error."""
     with opened(paths or [], index, part, times, outputs, choice) as (model, collection):

@@ -10,7 +10,7 @@ GROUPS = {
     "Times of day and totals": "--clock --between --since --until --count-by --level --timezone "
     "--clock-format",
     "Plots, pages and timelines": "--plot --html --fps",
-    "Spoken words": "--speech-model --language",
+    "Spoken words": "--transcript --speech-model --language",
     "Models, decoders and engines": "--model --tagger --encoder --decoder --device --engine "
     "--no-cache",
 }

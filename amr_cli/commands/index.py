@@ -59,6 +59,8 @@ def index(
         raise AmrError("standard input cannot be indexed; save it to a file")
     if cluster and not out:
         raise AmrError("--cluster builds a lasting index; add --out DIR")
+    if choice.transcript and not out:
+        raise AmrError("--transcript is kept only in a lasting index; add --out DIR")
     share = int(match[1]), int(match[2])
     words = SpeechOptions(choice.speech_model, choice.language)
     speech = speech or any(words)
@@ -67,7 +69,9 @@ def index(
 
         model = choice.name, choice.tagger, choice.device, choice.engine
         heard = part.channel, part.track, times.clock_format
-        update = Update(*model, *heard, prune, cluster, words if speech else None)
+        update = Update(
+            *model, *heard, prune, cluster, words if speech else None, choice.transcript
+        )
         raise Exit(0 if update.run(out, paths, share) else 2)
     listing = survey(paths)
     failed = _cache(listing.share(*share), choice, part.selection(), speech)

@@ -46,7 +46,7 @@ def listen(
         Argument(metavar="SOURCE QUERY", help="- for a pipe, a growing file or a folder; a query."),
     ],
     *,
-    asked: Annotated[options.Asked, Without({"said", "said_from"})],
+    asked: Annotated[options.Asked, Without({"said", "said_from", "about"})],
     min_confidence: Annotated[
         float | None, Option(min=0.01, max=1, help="Leave out moments below this.")
     ] = None,
@@ -64,7 +64,9 @@ def listen(
         Option(min=0, help="Stop when a file or folder has had no audio for this many seconds."),
     ] = 60,
     part: options.WholeRecordings,
-    choice: Annotated[ModelChoice, Without({"encoder", "speech_model", "language", "no_cache"})],
+    choice: Annotated[
+        ModelChoice, Without({"encoder", "speech_model", "language", "transcript", "no_cache"})
+    ],
 ) -> None:
     """Print each moment of live audio as soon as it has ended."""
     from amr_cli.live.clips import LiveClips

@@ -20,7 +20,17 @@ log = logging.getLogger("amr_cli")
 
 ERROR = 2
 
-SEARCHING = "search", "cut", "describe", "listen", "review", "index", "models", "cache"
+SEARCHING = (
+    "search",
+    "cut",
+    "describe",
+    "transcribe",
+    "listen",
+    "review",
+    "index",
+    "models",
+    "cache",
+)
 TRAINING = "train", "evaluate", "synth", "download", "export"
 COMMANDS = (*SEARCHING, *TRAINING)
 

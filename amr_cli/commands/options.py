@@ -86,6 +86,10 @@ class Asked:
     said_from: Annotated[
         Path | None, Option(metavar="FILE", help="The same for each line of a text file.")
     ] = None
+    about: Annotated[
+        list[str] | None,
+        Option(metavar="TOPIC", help="Find where this is discussed, in any words. May repeat."),
+    ] = None
     like: Annotated[
         list[str] | None,
         Option(

@@ -14,7 +14,6 @@ from amr_cli.commands import options
 from amr_cli.commands.groups import Without
 from amr_cli.commands.messages import flush_warnings
 from amr_cli.commands.searching import ModelChoice, require_one_source, split_arguments
-from amr_cli.query.spoken import may_have_words
 from amr_cli.search.examples import Request, gather
 from amr_cli.search.marks import read_sheet, text_of
 from amr_cli.support.errors import AmrError
@@ -66,9 +65,9 @@ def review(
             listing, folder = survey(paths), scratch / "index"
             listing.drop_clips(named_too=False)
             model, text = choice.load(), text_of(first)
-            speech = any(model.speech) or (may_have_words(text) and model.query(text).has_words)
+            speech = any([*model.speech, model.transcript, text and model.asks_for_words(text)])
             listing.close(index_of(listing.files, model, heard, folder, speech))
-            choice = replace(choice, speech_model=None, language=None)
+            choice = replace(choice, speech_model=None, language=None, transcript=None)
         index = choice.open_index(folder, heard)
         contents = index.contents(wall_clock)
         if not any(file.wants(0, file.timeline.end) for file in contents.files.values()):

@@ -22,7 +22,7 @@ from amr_cli.model.onnx.prepared import graphs_folder
 from amr_cli.model.stored import DEFAULT_MODEL
 from amr_cli.output.formats import FOR_ONE_FILE
 from amr_cli.query.query import check_queries
-from amr_cli.query.spoken import check_quotes, quoted
+from amr_cli.query.spoken import about, check_quotes, quoted
 from amr_cli.search.api import Model
 from amr_cli.search.collection import Collection
 from amr_cli.search.files import Files
@@ -59,9 +59,20 @@ class ModelChoice:
         str | None,
         Option(metavar="CODE", help="The spoken language, as in de. By default detected."),
     ] = None
+    transcript: Annotated[
+        str | None,
+        Option(
+            metavar="FILE",
+            help="Take the words from an .srt, .vtt or .json; `beside` takes each recording's own.",
+        ),
+    ] = None
     device: options.Device = "auto"
     engine: options.EngineChoice = "auto"
     no_cache: options.NoCache = False
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [Path(self.transcript)] if self.transcript else []
 
     def load(self) -> Model:
         settings = asdict(self)
@@ -73,7 +84,7 @@ class ModelChoice:
 
         if self.encoder:
             raise AmrError("an index has its own encoders; leave out --encoder")
-        if self.speech_model or self.language:
+        if self.speech_model or self.language or self.transcript:
             raise AmrError("an index has its own words; give the speech options to `amr index`")
         index = Index(
             folder,
@@ -116,6 +127,7 @@ def opened(
 
     listing, in_periods = survey(paths), outputs.count_by in ("hour", "day")
     outputs.check(listing.files)
+    options.check_outputs([outputs.path], True, choice.inputs)
     listing.drop_clips(named_too=in_periods)
     if STDIN in listing.files and os.isatty(0):
         raise AmrError("standard input is a terminal; pipe audio in, or name a file")
@@ -154,7 +166,10 @@ def split_arguments(
 ) -> tuple[list[Path], list[str]]:
     """The recordings and the queries. The last argument is the query, unless that is `optional`."""
     arguments, queries, said = arguments or [], asked.query or [], asked.phrases
-    if not queries and not ((optional or said or asked.like) and _ends_in_audio(arguments, index)):
+    topics = asked.about or []
+    if not queries and not (
+        (optional or said or topics or asked.like) and _ends_in_audio(arguments, index)
+    ):
         words = list(takewhile(_is_a_bare_word, reversed(arguments)))
         if asked.said and words and not index:
             phrase = " ".join([asked.said[-1], *words[::-1]])
@@ -163,7 +178,7 @@ def split_arguments(
             )
         *arguments, query = _with_query_last(arguments, index)
         queries = [query]
-    queries = [*queries, *map(quoted, said)]
+    queries = [*queries, *map(quoted, said), *map(about, topics)]
     check_queries(queries)
     for query in queries:
         check_quotes(query)

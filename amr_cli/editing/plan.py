@@ -18,7 +18,7 @@ Action = Literal["remove", "mute", "bleep", "keep"]
 SILENCING = "mute", "bleep"
 SHORTEST_SECONDS = 0.02
 """A shorter piece between two moments, or between one and an end, goes with the moment."""
-WORD_MARGINS = 0.15, 0.15
+WORD_MARGINS = 0.14, 0.14
 """Seconds before and after spoken words, since the recogniser's times are only about right."""
 
 

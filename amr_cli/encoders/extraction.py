@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from amr_cli.audio.pipes import Source
 from amr_cli.encoders.cache import FeatureCache
 from amr_cli.encoders.interface import WINDOW_SECONDS, AudioEncoder
 from amr_cli.encoders.recording import Recording
-from amr_cli.encoders.transcript import SPEECH_RATE, Transcriber
+from amr_cli.encoders.transcript import SPEECH_RATE, Transcriber, Transcript
 from amr_cli.encoders.windows import LevelMeter, encode_window, encode_windows, sample_rates
 from amr_cli.support.errors import AmrError, BadAudio, warn_about
 from amr_cli.support.files import digest, fingerprint, has_changed
@@ -58,6 +58,8 @@ class Extractor:
     """Each makes one stream. The first one's frames are the recording's timeline."""
     cache: FeatureCache | None = None
     transcriber: Transcriber | None = None
+    given: Callable[[str], Transcript] | None = None
+    """In place of a transcriber: the user's own transcript of a recording, by its name."""
 
     def recording(
         self,
@@ -68,6 +70,7 @@ class Extractor:
     ) -> Recording:
         """Streams that are not cached are encoded. A `name` is that of what `path` copies."""
         name, wider = name or str(path), selection.widened()
+        given = self.given(name) if self.given else None
         is_file = isinstance(path, Path) and name == str(path) and os.path.isfile(path)
         state = fingerprint(path) if isinstance(path, Path) and is_file else None
         makers: list[Maker] = [*self.encoders, *filter(None, [self.transcriber])]
@@ -84,14 +87,20 @@ class Extractor:
         if recording is None or selection.start >= recording.timeline.end:
             after = f" from {clock(selection.start)} on" if selection.start else ""
             raise BadAudio(f"{name}: has no audio{after}")
-        only_words = self.transcriber and isinstance(self.encoders[0], LevelMeter)
+        only_words = (self.transcriber or given) and isinstance(self.encoders[0], LevelMeter)
         for warning in recording.warnings:
             if not (only_words and is_file and warning.endswith(OTHER_TRACKS)):
                 warn_about(name, warning)
         entries = list(filter(None, found.values()))
         streams = {key: stream for entry in entries for key, stream in entry.streams.items()}
         recording = replace(recording, name=name, streams=streams, words=entries[-1].words)
-        recording = self._as_long_as_its_words(recording).part(wider.start, wider.end)
+        if given:
+            recording = replace(recording, words=given)
+            if wider.end is None and given.values[:, 0].max(initial=0) > recording.timeline.end:
+                warn_about(name, "its transcript goes on after its end, so may be of other audio")
+        else:
+            recording = self._as_long_as_its_words(recording)
+        recording = recording.part(wider.start, wider.end)
         return recording.within(selection.start, selection.end)
 
     def recordings(

@@ -7,7 +7,7 @@ import numpy as np
 
 from amr_cli.encoders.transcript import Transcript
 from amr_cli.support.arrays import Floats
-from amr_cli.support.errors import BadAudio
+from amr_cli.support.errors import AmrError, BadAudio
 from amr_cli.support.timeline import Breaks, Timeline, clock
 
 FRAMES = "frames"
@@ -64,6 +64,13 @@ class Recording:
     @property
     def frames(self) -> Floats:
         return self[FRAMES]
+
+    def spoken(self) -> Transcript:
+        if self.words is None:
+            raise AmrError(
+                f"{self.name}: was encoded without its words; encode it with speech=True"
+            )
+        return self.words
 
     def with_streams(self, streams: Mapping[str, Stream]) -> "Recording":
         return replace(self, streams={**self.streams, **streams})

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -15,6 +15,8 @@ from amr_cli.support.progress import Advance
 
 WORDS = "words "
 """How the name of every transcriber's stream begins."""
+GIVEN_WORDS = f"{WORDS}given "
+"""The same for a user's own transcript."""
 SPEECH_RATE = 16_000
 SECTION_SECONDS = 240
 """Sections are transcribed independently, so an index's parts give the same words as a file."""
@@ -26,6 +28,32 @@ class SpeechOptions(NamedTuple):
     language: str | None = None
 
 
+class Match(NamedTuple):
+    """Where a phrase is said, or a topic is discussed."""
+
+    start: float
+    end: float
+    confidence: float
+
+
+class Word(NamedTuple):
+    word: str
+    start: float
+    end: float
+    probability: float
+
+
+@dataclass(frozen=True)
+class Caption:
+    """What a subtitle shows: up to two lines of speech, or a sound in brackets."""
+
+    start: float
+    end: float
+    text: str
+    words: tuple[Word, ...] = ()
+    """Each with its own times. A sound has none."""
+
+
 @dataclass(frozen=True, eq=False)
 class Transcript:
     words: tuple[str, ...] = ()
@@ -35,6 +63,8 @@ class Transcript:
     """
     values: Floats = field(default_factory=lambda: np.empty((0, 3), "<f4"))
     """(words, 3): start and end in seconds, and the recogniser's probability."""
+    sentences: Floats | None = None
+    """The table of its sentences' vectors, if an index has that."""
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
@@ -50,6 +80,12 @@ class Transcript:
 
     def pack(self) -> bytes:
         return zlib.compress(json.dumps(self.words).encode() + b"\n" + self.values.tobytes())
+
+    def within(self, start: float, end: float) -> "Transcript":
+        """The words whose middles are in a span."""
+        middles = self.values[:, :2].mean(1)
+        inside = (start <= middles) & (middles < end)
+        return Transcript(tuple(compress(self.words, inside)), self.values[inside])
 
     def rows(self, start: float, end: float) -> list[slice]:
         """The words that overlap a span in seconds: a run of them for each voice."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from amr_cli.audio.length import expected_seconds, require_within_limit
 from amr_cli.encoders.extraction import CHANGED
 from amr_cli.encoders.recording import EMBEDDINGS
-from amr_cli.encoders.transcript import SpeechOptions
+from amr_cli.encoders.transcript import GIVEN_WORDS, WORDS, SpeechOptions, Transcript
 from amr_cli.index.folder import IndexFolder
 from amr_cli.index.inventory import Inventory
 from amr_cli.index.packing import PART_BLOCKS, PART_SECONDS
@@ -23,8 +23,9 @@ from amr_cli.index.workers import Workers, lost_cluster
 from amr_cli.model.manifest import MANIFEST
 from amr_cli.model.runtime import Engine
 from amr_cli.search.api import Model
+from amr_cli.speech.given import GivenTranscripts
 from amr_cli.support.errors import BadAudio, warn_about
-from amr_cli.support.files import fingerprint, real_path
+from amr_cli.support.files import digest, fingerprint, real_path
 from amr_cli.support.progress import Advance, progress
 
 log = logging.getLogger(__name__)
@@ -63,12 +64,16 @@ class Builder:
         engine: Engine,
         tagger: str | None,
         speech: SpeechOptions | None,
+        transcript: str | None,
     ) -> None:
-        """A `tagger` is added to those that the index has already, and `speech` adds words."""
+        """A `tagger` is added to those that the index has already. The last two add words."""
+        self._given = GivenTranscripts(transcript) if transcript else None
+        self._model = Model(folder.model, device=device, engine=engine, cache=False)
+        self._transcripts: dict[Entry, Transcript] = {}
         self._catalogue, self.inventory = folder.catalogue, Inventory(folder)
         settings = folder.catalogue.settings
         if tagger:
-            stream = Model(folder.model, device=device).load_tagger(tagger).stream
+            stream = self._model.load_tagger(tagger).stream
             source = os.path.abspath(tagger) if os.path.exists(tagger) else tagger
             others = {name: own for name, own in settings.taggers.items() if own != source}
             settings = replace(settings, taggers=others | {stream: source})
@@ -93,8 +98,27 @@ class Builder:
         self.inventory.begin(files)
         with progress("indexing", len(files)) as advance:
             self._encode(files, workers, advance)
+        self._store_words()
         self.inventory.finish(files)
         return self._changes
+
+    def _store_words(self) -> None:
+        """The transcripts that were given, and the vectors of any that have none yet."""
+        catalogue, entries = self._catalogue, self.inventory.searched()
+        for entry in filter(self._transcripts.__contains__, entries):
+            words = self._transcripts[entry]
+            if entry.words != (name := GIVEN_WORDS + digest(words.pack().hex())):
+                with catalogue.transaction():
+                    catalogue.save_words(entry, name, words)
+                self._changes.counts["with a new transcript"] += 1
+        done = catalogue.with_sentences()
+        entries = [entry for entry in entries if entry.words and entry.id not in done]
+        with progress("reading the words", len(entries), bool(entries)) as advance:
+            for entry in entries:
+                table = self._model.topics.sentences(catalogue.transcript(entry)).as_table()
+                with catalogue.transaction():
+                    catalogue.save_sentences(entry, table)
+                advance(1)
 
     def _encode(self, files: Sequence[Path], workers: Workers, advance: Advance) -> None:
         planned, further = self._planned(files, advance), deque[tuple[_Job, int]]()
@@ -143,7 +167,15 @@ class Builder:
         # A copy of a file that is being encoded needs no job of its own.
         is_copy = entry in self._jobs and not self._jobs[entry].over
         streams = [EMBEDDINGS] * (not entry.complete)
-        streams += [name for name in self._further if name not in entry.streams]
+        if self._given and (self._given.path_for(str(path)) or not self._encoding.speech):
+            try:
+                self._transcripts[entry] = self._given(str(path))
+            except BadAudio as error:  # Its sounds are still indexed.
+                self._fail(path, error)
+        # A person's own transcript is never replaced by a recogniser's.
+        is_given = entry in self._transcripts or (entry.words or "").startswith(GIVEN_WORDS)
+        further = [name for name in self._further if not (is_given and name.startswith(WORDS))]
+        streams += [name for name in further if name not in entry.streams]
         if not streams or is_copy:
             self._changes.counts["copied" if is_copy else change] += 1
             return None

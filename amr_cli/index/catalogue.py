@@ -5,6 +5,7 @@ up the writer for long, and the file may lie on a network or a read-only disk. O
 words need more than SQLite 3.26.
 """
 
+import io
 import json
 import math
 import os
@@ -12,8 +13,11 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from amr_cli.encoders.recording import EMBEDDINGS
 from amr_cli.encoders.transcript import SECTION_SECONDS, WORDS, Transcript
@@ -29,12 +33,15 @@ from amr_cli.index.schema import (
     record_row,
 )
 from amr_cli.migrations.indexes import upgrade_catalogue
+from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic
 from amr_cli.support.timeline import Breaks
 
 BUSY_TIMEOUT_SECONDS = 60
 PARTS_PER_PAGE = 32
+SENTENCES = "sentences 1"
+"""The stream of a transcript's vectors: a CRC-32, and then a table in NumPy's format."""
 SCHEMA_FAULTS = "no such table", "no such column", "unsupported file format"
 
 
@@ -108,15 +115,24 @@ class Catalogue:
             raise self.damaged()
         return [data for *_, data in rows]
 
-    def transcript(self, entry: Entry) -> Transcript:
+    def transcript(self, entry: Entry, with_sentences: bool = False) -> Transcript:
         query = "SELECT data FROM streams WHERE file = ? AND name = ? ORDER BY number"
         rows = self._read(query, entry.id, entry.words)
+        tables = self._read(query, entry.id, SENTENCES) if with_sentences else []
         try:
             if len(rows) != math.ceil((entry.seconds or 0) / SECTION_SECONDS):
                 raise self.damaged()
-            return Transcript.joined(Transcript.unpack(data) for (data,) in rows)
+            words = Transcript.joined(Transcript.unpack(data) for (data,) in rows)
+            if tables and zlib.crc32(tables[0][0][4:]).to_bytes(4) != tables[0][0][:4]:
+                raise self.damaged()
+            table = np.load(io.BytesIO(tables[0][0][4:])) if tables else None
         except (ValueError, TypeError, zlib.error) as error:
             raise self.damaged() from error
+        return replace(words, sentences=table)
+
+    def with_sentences(self) -> set[int]:
+        """The ids of the recordings whose sentences' vectors are stored."""
+        return {row[0] for row in self._read("SELECT file FROM streams WHERE name = ?", SENTENCES)}
 
     def may_say(self, phrase: str) -> set[int] | None:
         """The ids of the recordings that may have a phrase in them. None if any of them may."""
@@ -181,12 +197,24 @@ class Catalogue:
         for name in names:
             if name.startswith(WORDS) and (older := entry.words):
                 entry.streams.remove(older)
-                query = "DELETE FROM streams WHERE file = ? AND name = ?"
-                self._database.execute(query, (entry.id, older))
+                query = "DELETE FROM streams WHERE file = ? AND name IN (?, ?)"
+                self._database.execute(query, (entry.id, older, SENTENCES))
             entry.streams.append(name)
             if name.startswith(WORDS):
                 self._index_words(entry)
         self.save(entry)
+
+    def save_words(self, entry: Entry, name: str, words: Transcript) -> None:
+        """A whole transcript, which goes in the first part."""
+        count = math.ceil((entry.seconds or 0) / SECTION_SECONDS)
+        rows = [(entry.id, name, n, (Transcript() if n else words).pack()) for n in range(count)]
+        self._database.executemany("REPLACE INTO streams VALUES (?, ?, ?, ?)", rows)
+        self.finish_streams(entry, [name])
+
+    def save_sentences(self, entry: Entry, table: Floats) -> None:
+        np.save(file := io.BytesIO(), table)
+        row = entry.id, SENTENCES, zlib.crc32(file.getvalue()).to_bytes(4) + file.getvalue()
+        self._database.execute("REPLACE INTO streams VALUES (?, ?, 0, ?)", row)
 
     def delete(self, entry: Entry) -> None:
         if entry.words:

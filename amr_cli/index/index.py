@@ -18,7 +18,7 @@ from amr_cli.index.shortlist import Shortlist, worthwhile
 from amr_cli.model.manifest import Decoder
 from amr_cli.model.runtime import Engine
 from amr_cli.query.query import Query
-from amr_cli.query.tree import joins
+from amr_cli.query.tree import Topic, joins
 from amr_cli.search.api import Examples, Model, Queries, Wanted, with_words
 from amr_cli.search.collection import Collection
 from amr_cli.search.examples import ExampleSource
@@ -73,6 +73,7 @@ class Index:
         speech: bool = False,
         speech_model: str | Path | None = None,
         language: str | None = None,
+        transcript: str | Path | None = None,
         device: str = "auto",
         engine: Engine = "auto",
     ) -> Self:
@@ -87,6 +88,7 @@ class Index:
         words = SpeechOptions(str(speech_model) if speech_model else None, language)
         update = Update(*names, device, engine, channel, track, clock_format, prune, cluster)
         update = replace(update, speech=words if speech or any(words) else None)
+        update = replace(update, transcript=str(transcript) if transcript else None)
         update.run(Path(path), paths)
         return cls(path, device=device, engine=engine, tagger=tagger)
 
@@ -95,6 +97,7 @@ class Index:
         query: Queries = (),
         *,
         said: str | Sequence[str] = (),
+        about: str | Sequence[str] = (),
         like: Examples = (),
         unlike: Examples = (),
         top_k: int | None = STANDARD_COUNT,
@@ -108,7 +111,7 @@ class Index:
         wanted = Wanted(top_k, min_confidence, decoder, Lengths(min_length, join))
         collection = IndexCollection(self, self.contents(clock or WallClock()))
         return self.model.search_in(
-            collection, with_words(query, said), like, unlike, wanted
+            collection, with_words(query, said, about), like, unlike, wanted
         ).moments
 
     def describe(
@@ -116,6 +119,13 @@ class Index:
     ) -> list[Moment]:
         collection = IndexCollection(self, self.contents(clock or WallClock()))
         return self.model.describe_in(collection, min_confidence).moments
+
+    def with_words(self, path: Path) -> Recording:
+        """A recording that is in the index, whole."""
+        file = self.contents().named(path)
+        if not (file and file.entry.words):
+            raise AmrError(f"{path}: has no words in {self.folder.path}; index it with --speech")
+        return replace(file.span(0, None), words=self.folder.catalogue.transcript(file.entry))
 
     def contents(self, clock: WallClock | None = None) -> Contents:
         """What can be searched now, with a warning of what cannot. More may be added any time."""
@@ -157,7 +167,8 @@ class IndexCollection(Collection):
         spoken = any(query.has_words for query in queries)
         files = self._with_words(files) if spoken else files
         sounds = not queries or any(query.has_sounds for query in queries)
-        likely = None if sounds else self._may_say(queries)
+        by_topic = any(isinstance(words, Topic) for query in queries for words in query.words)
+        likely = None if sounds or by_topic else self._may_say(queries)
         with progress("searching", len(files)) as advance:
             for file in files:
                 whole = file.timeline
@@ -168,7 +179,8 @@ class IndexCollection(Collection):
                 read = file.span if sounds else Recording(file.name, {}, whole).within
                 wanted = self._wanted_parts(self._contents.clock.applied(part), read)
                 if likely is None or file.entry.id in likely:
-                    words = self._index.folder.catalogue.transcript(file.entry) if spoken else None
+                    catalogue = self._index.folder.catalogue
+                    words = catalogue.transcript(file.entry, by_topic) if spoken else None
                     yield from (replace(recording, words=words) for recording in wanted)
                 advance(1)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from amr_cli.audio.reading import AudioFile
 from amr_cli.encoders.extraction import Selection
 from amr_cli.encoders.recording import Recording
-from amr_cli.encoders.transcript import WORDS, Transcript
+from amr_cli.encoders.transcript import WORDS
 from amr_cli.index.catalogue import Catalogue
 from amr_cli.index.folder import writing
 from amr_cli.index.packing import PART_SECONDS, pack_part
@@ -44,9 +44,6 @@ def store_whole(catalogue: Catalogue, entry: Entry, recording: Recording) -> Non
     entry.seconds, entry.complete = recording.timeline.end, True
     with catalogue.transaction():
         for number in range(math.ceil(entry.seconds / PART_SECONDS)):
-            part = pack_part(recording, number)
-            if recording.words:  # The first part holds them all.
-                words = (Transcript() if number else recording.words).pack()
-                part = part._replace(streams={**part.streams, WORDS: [words]})
-            catalogue.save_part(entry, part)
-        catalogue.finish_streams(entry, part.streams)
+            catalogue.save_part(entry, pack_part(recording, number))
+        if recording.words:
+            catalogue.save_words(entry, WORDS, recording.words)

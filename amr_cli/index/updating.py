@@ -13,7 +13,8 @@ from amr_cli.index.folder import writing
 from amr_cli.index.workers import workers
 from amr_cli.model.runtime import Engine
 from amr_cli.search.wall_clock import WallClock
-from amr_cli.support.errors import counted
+from amr_cli.speech.given import BESIDE
+from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.timeline import clock
 
 log = logging.getLogger(__name__)
@@ -31,10 +32,15 @@ class Update:
     prune: bool
     cluster: str | None
     speech: SpeechOptions | None = None
+    transcript: str | None = None
 
     def run(self, out: Path, paths: Sequence[Path], share: tuple[int, int] = (1, 1)) -> bool:
         """Whether every file could be read."""
         listing, pattern = survey(paths), WallClock(self.clock_format).format
+        if self.transcript not in (None, BESIDE) and len(listing.files) > 1:
+            raise AmrError(
+                f"one transcript cannot serve several recordings; use --transcript {BESIDE}"
+            )
         with (
             workers(self.cluster) as pool,
             writing(out, self.model, self.channel, self.track) as folder,
@@ -42,7 +48,8 @@ class Update:
             if pattern:
                 with (catalogue := folder.catalogue).transaction():
                     catalogue.save_settings(replace(catalogue.settings, clock_format=pattern))
-            builder = Builder(folder, self.device, self.engine, self.tagger, self.speech)
+            words = self.speech, self.transcript
+            builder = Builder(folder, self.device, self.engine, self.tagger, *words)
             inventory = builder.inventory
             listing.drop_clips(named_too=True, beside_recordings=inventory.holds_recordings())
             changes = builder.update(listing.share(*share), pool)

@@ -15,7 +15,7 @@ SCENE_CHANGE = "scene change"
 VERBATIM = 0.99
 """The cosine of a wording that the model was trained on with itself, after rounding."""
 GIVE_AN_EXAMPLE = "give an example with --like"
-NO_TOPICS = "amr does not find topics; search for a word that would be said, with --said"
+NO_TOPICS = "it is a topic and not a sound; search for it with --about"
 
 
 class Meaning(NamedTuple):
@@ -95,7 +95,7 @@ class Interpreter:
         """Keeps the longest beginning that is only a sound, and leaves out the topic."""
         for space in reversed(list(re.finditer(r"\s+", phrase))):
             if self.kind(beginning := phrase[: space.start()]) == "sound":
-                note = f'left out "{phrase[space.end() :]}", since {NO_TOPICS}'
+                note = f'left out "{phrase[space.end() :]}"; --about finds what is discussed'
                 return self._sound(f"{beginning} speaking", known)._replace(
                     phrase=phrase, note=note
                 )

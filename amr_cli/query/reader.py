@@ -9,12 +9,13 @@ from amr_cli.query.classifier import PhraseKind
 from amr_cli.query.grammar import parse
 from amr_cli.query.meaning import GIVE_AN_EXAMPLE, NO_TOPICS, SCENE_CHANGE, Interpreter, Meaning
 from amr_cli.query.query import Query
-from amr_cli.query.spoken import has_placeholder, mask_words, words_in
+from amr_cli.query.spoken import has_placeholder, mask_words, may_have_words, subject_of, words_in
 from amr_cli.query.tree import (
     Blend,
     Leaf,
     Node,
     Sound,
+    Topic,
     joins,
     leaves,
     ruled_out,
@@ -43,21 +44,25 @@ class QueryReader:
     interpreter: Interpreter
     vectors: Callable[[Floats], Floats]
     """From a phrase's tokens to its rows of `Query.vectors`."""
+    topic: Callable[[str], Topic]
     blend: Callable[[Meaning], Blend | None] = lambda _: None
     """A tagger's part in a phrase."""
 
     def read(self, text: str, may_be_spoken: bool = False) -> Query:
-        masked, said = mask_words(text, self.interpreter) if may_be_spoken else (text, [])
+        has_words = may_be_spoken and may_have_words(text)
+        masked, said = mask_words(text, self.interpreter) if has_words else (text, [])
         notes: list[str] = []
 
         def as_words(sound: Sound) -> Leaf:
-            words, speaker = words_in(sound.name, said)
+            words, speaker = words_in(sound.name, said, self.topic)
             if speaker:
                 notes.append(f'left out "{speaker}"; amr finds the words whoever says them')
+            if not words and self.interpreter.kind(sound.name) == "topic":
+                return self.topic(subject_of(sound.name))
             return words or sound
 
         tree = sentence_tree(masked if said else text, self.interpreter, said)
-        tree = (with_sounds(tree, as_words) or tree) if said else tree
+        tree = (with_sounds(tree, as_words) or tree) if may_be_spoken else tree
         phrases = [leaf.name for leaf in leaves(tree) if isinstance(leaf, Sound)]
         meanings = {phrase: self._meaning(phrase) for phrase in phrases}
         notes += [meaning.note for meaning in meanings.values() if meaning.note]

@@ -1,10 +1,11 @@
 """Which parts of a query are spoken words, and not sounds."""
 
 import re
+from collections.abc import Callable
 
 from amr_cli.query.grammar import JOINER
 from amr_cli.query.meaning import Interpreter
-from amr_cli.query.tree import Words
+from amr_cli.query.tree import Topic, Words
 from amr_cli.support.errors import AmrError
 
 _QUOTE = '["\u201c\u201d\u201e\u00ab\u00bb]'
@@ -15,6 +16,11 @@ _NOT_WORDS = (
 )
 _UNQUOTED = re.compile(
     rf"\b(?:{_SAYS})(?: (?:{_SAYS}))?[\s:,]+(?!{_NOT_WORDS}|{_SAYS})(?=\S)", re.I
+)
+_DISCUSSES = r"about|regarding|concerning|discuss(?:es|ed|ing|ions? of)?"
+_TOPIC = re.compile(rf"\b(?:{_DISCUSSES})$", re.IGNORECASE)
+_LEAD_IN = re.compile(
+    rf"^.*?\b(?:{_DISCUSSES}|on|of|(?:cover|explain|describe|debate|mention)s?)\s+", re.IGNORECASE
 )
 _ANYONE = re.compile(
     rf"\b(?:{_SAYS}|(?:some|any)(?:one|body)|an?|person|people|they|where|when|do|does|is|of)\b",
@@ -31,8 +37,21 @@ def without_quotes(text: str) -> str:
     return re.sub(_QUOTE, "", text).strip()
 
 
+def about(topic: str) -> str:
+    """The query that finds where this is discussed."""
+    return f"about {quoted(topic)}"
+
+
 def quoted_phrases(text: str) -> list[str]:
-    return [words for words in re.split(_QUOTE, text)[1:-1:2] if re.search(r"[^\W_]", words)]
+    """Those that are asked for word for word, and not as topics."""
+    pieces = re.split(_QUOTE, text)
+    both = zip(pieces[::2], pieces[1:-1:2], strict=False)
+    return [w for lead, w in both if re.search(r"[^\W_]", w) and not _TOPIC.search(lead.strip())]
+
+
+def subject_of(phrase: str) -> str:
+    """ "taxes", from "they talk about taxes"."""
+    return _LEAD_IN.sub("", phrase, count=1) or phrase
 
 
 def may_have_words(text: str) -> bool:
@@ -51,14 +70,19 @@ def has_placeholder(phrase: str) -> bool:
     return bool(_PLACEHOLDER.search(phrase))
 
 
-def words_in(phrase: str, said: list[str]) -> tuple[Words | None, str]:
+def words_in(
+    phrase: str, said: list[str], topic: Callable[[str], Topic]
+) -> tuple[Words | None, str]:
     """The words that a phrase of masked text asks for, and what else it says of their speaker."""
     numbers, rest = _PLACEHOLDER.findall(phrase), _PLACEHOLDER.sub("", phrase).strip(" :,")
     if len(numbers) > 1:
         phrases = " ".join(f'"{said[int(number)]}"' for number in numbers)
         raise AmrError(f"{phrases}: say how the phrases are joined, with or, and or then")
-    speaker = rest if numbers and re.search(r"\w", _ANYONE.sub("", rest)) else ""
-    return Words(said[int(numbers[0])]) if numbers else None, speaker
+    if not numbers:
+        return None, ""
+    if _TOPIC.search(rest):
+        return topic(said[int(numbers[0])]), ""
+    return Words(said[int(numbers[0])]), rest if re.search(r"\w", _ANYONE.sub("", rest)) else ""
 
 
 def mask_words(text: str, interpreter: Interpreter) -> tuple[str, list[str]]:

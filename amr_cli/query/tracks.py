@@ -1,21 +1,18 @@
 """Each kind of leaf's log-odds over time."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from amr_cli.encoders.recording import LEVELS, Recording, Stream
+from amr_cli.encoders.transcript import Match
 from amr_cli.query.evaluator import HEARD, Tracks
 from amr_cli.query.query import Query
-from amr_cli.query.tree import Blend, Leaf, Silence, Sound, Words, leaves, wanted
+from amr_cli.query.tree import Blend, Leaf, Silence, Sound, Topic, Words, leaves, wanted
 from amr_cli.support.arrays import Bools, Floats, logit, windows_around, without_dips
 from amr_cli.support.errors import AmrError
 from amr_cli.support.timeline import Timeline
-
-if TYPE_CHECKING:
-    from amr_cli.speech.matching import Match
 
 NEVER = -15.0
 """The log-odds of what is certainly not there."""
@@ -89,16 +86,13 @@ def tagger_log_odds(recording: Recording, blend: Blend) -> Stream:
     return Stream(blend.log_odds(tags.values), tags.frame_rate, tags.first)
 
 
-def word_matches(words: Words, recording: Recording) -> "list[Match]":
+def word_matches(words: Words, recording: Recording) -> list[Match]:
     """Those whose middle is in the part that is searched."""
     from amr_cli.speech.matching import find_phrase
 
-    if recording.words is None:
-        raise AmrError(
-            f"{recording.name}: was encoded without its words; encode it with speech=True"
-        )
     start, end = recording.timeline.start, recording.timeline.end
-    matches = find_phrase(recording.words, words.text)
+    said = recording.spoken()
+    matches = words.find(said) if isinstance(words, Topic) else find_phrase(said, words.text)
     return [match for match in matches if start <= (match.start + match.end) / 2 < end]
 
 

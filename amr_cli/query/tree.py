@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from amr_cli.encoders.transcript import Match, Transcript
 from amr_cli.support.arrays import Floats
 
 Kind = Literal["while", "and", "then", "or", "not"]
@@ -41,6 +42,13 @@ class Sound:
 @dataclass(frozen=True)
 class Words:
     text: str
+
+
+@dataclass(frozen=True)
+class Topic(Words):
+    """Words on a subject, whichever they are."""
+
+    find: Callable[[Transcript], list[Match]] = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -108,6 +116,8 @@ def worded(node: Node) -> str:
     match node:
         case Sound(name):
             return name
+        case Topic(text):
+            return f'about "{text}"'
         case Words(text):
             return f'"{text}"'
         case Silence():

@@ -15,7 +15,8 @@ from amr_cli.encoders.cache import FeatureCache
 from amr_cli.encoders.extraction import Extractor, Selection
 from amr_cli.encoders.interface import AudioEncoder, TextEncoder
 from amr_cli.encoders.recording import Recording
-from amr_cli.encoders.transcript import SpeechOptions, Transcriber
+from amr_cli.encoders.specs import EncoderPair
+from amr_cli.encoders.transcript import Caption, SpeechOptions, Transcriber
 from amr_cli.encoders.windows import LevelMeter, with_levels
 from amr_cli.model.calibration import Calibration
 from amr_cli.model.known_sounds import KnownSounds
@@ -27,7 +28,7 @@ from amr_cli.model.stored import DEFAULT_MODEL, locate
 from amr_cli.query.meaning import Interpreter, listed_sounds
 from amr_cli.query.query import MAX_QUERIES, Query, check_queries
 from amr_cli.query.reader import QueryReader
-from amr_cli.query.spoken import may_have_words, quoted
+from amr_cli.query.spoken import about, quoted
 from amr_cli.search.collection import Collection
 from amr_cli.search.display import Display
 from amr_cli.search.examples import ExampleReader, ExampleSource, Given, Request, gather
@@ -41,6 +42,7 @@ from amr_cli.support.errors import AmrError
 
 if TYPE_CHECKING:
     from amr_cli.encoders.taggers.interface import Tagger
+    from amr_cli.search.topics import Topics
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +76,13 @@ class Model:
         encoder: str | None = None,
         speech_model: str | Path | None = None,
         language: str | None = None,
+        transcript: str | Path | None = None,
     ) -> None:
         """A `tagger` is a .tflite file, or a folder or hub name of an audio classifier.
 
         An `encoder`, `msclap` or `msclap:FOLDER`, is for a model that was trained on feature files.
         A `speech_model` is a Whisper, by hub name or folder, and `language` is a code such as "de".
+        A `transcript` takes their place: a recording's subtitles, or "beside" for each one's own.
         """
         if not isinstance(name, str | os.PathLike):
             raise AmrError(f"a model is given by its name or folder; not {type(name).__name__}")
@@ -90,6 +94,7 @@ class Model:
         tagged = self.manifest.tagging.calibration if self.tagger_name else None
         self.calibration = tagged or self.manifest.calibration
         self.speech = SpeechOptions(str(speech_model) if speech_model else None, language)
+        self.transcript = transcript and str(transcript)
         self.runtime = Runtime(device, engine, self.folder)
         self.cache = FeatureCache.for_searches() if cache else None
         self._scorers: dict[bool, Scorer] = {}
@@ -124,6 +129,7 @@ class Model:
         query: Queries = (),
         *,
         said: str | Sequence[str] = (),
+        about: str | Sequence[str] = (),
         like: Examples = (),
         unlike: Examples = (),
         top_k: int | None = STANDARD_COUNT,
@@ -140,7 +146,9 @@ class Model:
         """
         wanted = Wanted(top_k, min_confidence, decoder, Lengths(min_length, join))
         with self._files(audio, sample_rate, clock) as files:
-            return self.search_in(files, with_words(query, said), like, unlike, wanted).moments
+            return self.search_in(
+                files, with_words(query, said, about), like, unlike, wanted
+            ).moments
 
     def describe(
         self,
@@ -154,15 +162,33 @@ class Model:
         with self._files(audio, sample_rate, clock) as files:
             return self.describe_in(files, min_confidence).moments
 
+    def transcribe(
+        self, audio: Audio, *, sounds: bool = False, sample_rate: int | None = None
+    ) -> list[Caption]:
+        """The spoken words as captions, in order of time. `sounds` adds such as [applause]."""
+        from amr_cli.speech.captions import captions, sound_caption
+
+        if not isinstance(audio, Recording):
+            audio = read_span(self.extractor_with(True, sounds), audio, Selection(), sample_rate)
+        found = captions(audio.spoken().within(audio.timeline.start, audio.timeline.end))
+        for moment in self.describe(audio) if sounds else ():
+            lineage = moment.query, *self.manifest.parents.get(moment.query, ())
+            if "speech" not in lineage and not moment.query.endswith("voice"):
+                found.append(sound_caption(moment.query, moment.start, moment.end))
+        return sorted(found, key=lambda caption: caption.start)
+
     def query(self, text: str) -> Query:
         """How a text is understood: `heard_as`, whether it is `answerable`, and `notes` if not."""
-        return self._read(text, may_have_words(text))
+        return self._read(text, True)
 
     # The rest is for amr's other modules.
 
     def sound_query(self, text: str) -> Query:
         """A caption describes a sound, even where it quotes someone."""
         return self._read(text, False)
+
+    def asks_for_words(self, text: str) -> bool:
+        return self._reader.read(text, may_be_spoken=True).has_words
 
     def search_in(
         self,
@@ -206,7 +232,7 @@ class Model:
             return [self.query(item) if isinstance(item, str) else item for item in asked]
         if not all(isinstance(text, str) for text in asked):
             raise AmrError("with examples, a query must be text")
-        if any(self.query(text).has_words for text in asked if may_have_words(text)):
+        if any(map(self.asks_for_words, asked)):
             raise AmrError("examples are of sounds, not of words; search for the two separately")
         source = source or ExampleSource(self.encode_span)
         return list(map(self.fitted, gather(asked, like, unlike, source)))
@@ -229,7 +255,7 @@ class Model:
         return SearchSettings(scorer, decoding, calibration, least, top_k, lengths)
 
     def fitted(self, request: Request) -> Query:
-        if request.text and may_have_words(request.text) and self.query(request.text).has_words:
+        if request.text and self.asks_for_words(request.text):
             return self.query(request.text)  # Marks adjust only queries for sounds.
         start = self._reader.read(request.text) if request.text else None
         if start and (start.answerable or not any(excerpt.right for excerpt in request.excerpts)):
@@ -266,15 +292,29 @@ class Model:
         encoders = with_levels(self._audio_encoder(), *filter(None, [self.tagger]))
         return Extractor(encoders, self.cache)
 
-    def extractor_with(self, speech: bool) -> Extractor:
-        return replace(self.extractor, transcriber=self.transcriber if speech else None)
+    def extractor_with(self, speech: bool, sounds: bool = True) -> Extractor:
+        levels = [] if sounds else [LevelMeter(self.stored.encoders.audio.framing)]
+        extractor = self.extractor if sounds else Extractor(levels, self.cache)
+        if speech and self.transcript:
+            from amr_cli.speech.given import GivenTranscripts
+
+            return replace(extractor, given=GivenTranscripts(self.transcript))
+        return replace(extractor, transcriber=self.transcriber if speech else None)
 
     def extractor_for(self, queries: Sequence[Query]) -> Extractor:
         """It makes only the streams that the queries need."""
-        if not queries or any(query.has_sounds for query in queries):
-            return self.extractor_with(any(query.has_words for query in queries))
-        levels = LevelMeter(self.stored.encoders.audio.framing)
-        return Extractor([levels], self.cache, self.transcriber)
+        sounds = not queries or any(query.has_sounds for query in queries)
+        return self.extractor_with(any(query.has_words for query in queries), sounds)
+
+    @cached_property
+    def topics(self) -> "Topics":
+        """Their confidence was fitted with the default text encoder, so every model uses that."""
+        from amr_cli.search.topics import Topics
+
+        spec = EncoderPair().text
+        is_own = self.stored.encoders.text.source == spec.source
+        encoder = self.text_encoder if is_own else self.runtime.text_encoder(spec)
+        return Topics(encoder.encode, self.cache)
 
     @cached_property
     def transcriber(self) -> Transcriber:
@@ -344,7 +384,9 @@ class Model:
     def _reader(self) -> QueryReader:
         # Through lambdas, so that nothing is loaded before a query needs it.
         interpreter = Interpreter(self.manifest, self._known, lambda x: self.text_encoder.encode(x))
-        reader = QueryReader(interpreter, lambda tokens: self.scorer().vectors(tokens))
+        reader = QueryReader(
+            interpreter, lambda x: self.scorer().vectors(x), lambda x: self.topics.leaf(x)
+        )
         if self.tagger is None:
             return reader
         from amr_cli.query.tagging import Blender
@@ -372,10 +414,12 @@ class Model:
         return read
 
 
-def with_words(query: Queries, said: str | Sequence[str]) -> list[str | Query]:
-    if not all(isinstance(words, str) for words in _listed(said)):
-        raise AmrError("said must be text, or a list of texts")
-    return [*_listed(query), *map(quoted, _listed(said))]
+def with_words(
+    query: Queries, said: str | Sequence[str], topics: str | Sequence[str]
+) -> list[str | Query]:
+    if not all(isinstance(words, str) for words in (*_listed(said), *_listed(topics))):
+        raise AmrError("said and about must be text, or lists of texts")
+    return [*_listed(query), *map(quoted, _listed(said)), *map(about, _listed(topics))]
 
 
 def _listed(one_or_many: object) -> list[Any]:

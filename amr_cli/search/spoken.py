@@ -24,17 +24,20 @@ MOST_WORDS = 60
 
 def spoken_candidates(recording: Recording, query: Query, scorer: Scorer) -> list[Candidate]:
     """Each stretch in which the query is heard, widened to whole words; the best first."""
+    asked = wanted(query.tree)
+    words = [leaf for leaf in asked if isinstance(leaf, Words)]
+    said = np.reshape([match for leaf in words for match in word_matches(leaf, recording)], (-1, 3))
+    if isinstance(query.tree, Words) and not said.size:
+        return []
     grid = Timeline.between(WHISPER_RATE, recording.timeline.start, recording.timeline.end)
     evaluator = _evaluator(recording, query, scorer, grid)
-    track, asked = evaluator.alignment(), wanted(query.tree)
+    track = evaluator.alignment()
     if len(asked) > 1:
         # Two parts that are far apart reach towards each other, and meet where neither is heard.
         inside = {leaf: np.where(track > HEARD, evaluator.tracks[leaf], NEVER) for leaf in asked}
         within = replace(evaluator, tracks={**evaluator.tracks, **inside})
         track = np.minimum(track, within.alignment())
 
-    words = [leaf for leaf in asked if isinstance(leaf, Words)]
-    said = np.reshape([match for leaf in words for match in word_matches(leaf, recording)], (-1, 3))
     frames, candidates = runs(track > HEARD), []
     for (first, last), (start, end) in zip(frames, grid.to_seconds(frames), strict=True):
         touched = said[(said[:, 0] < end) & (start <= said[:, 1] - 1e-6) | (said[:, 0] == start)]

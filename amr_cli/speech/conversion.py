@@ -16,14 +16,18 @@ from amr_cli.encoders.hub import weight_files
 from amr_cli.support.arrays import Floats
 from amr_cli.support.extras import require_extra
 
-COPIED_FILES = "tokenizer.json", "preprocessor_config.json"
+SPECTRUM_SETTINGS = "preprocessor_config.json"
 TIME_TOKEN_SECONDS = 0.02
 
 
 def convert(source: Path, folder: Path) -> None:
     """With int8 weights. Raises KeyError or FileNotFoundError if a part of the model is missing."""
-    for name in COPIED_FILES:
-        shutil.copyfile(source / name, folder / name)
+    shutil.copyfile(source / "tokenizer.json", folder / "tokenizer.json")
+    if (source / SPECTRUM_SETTINGS).exists():
+        shutil.copyfile(source / SPECTRUM_SETTINGS, folder / SPECTRUM_SETTINGS)
+    else:  # As transformers 5 saves a processor.
+        settings = json.loads((source / "processor_config.json").read_bytes())
+        (folder / SPECTRUM_SETTINGS).write_text(json.dumps(settings["feature_extractor"]))
     config = json.loads((source / "config.json").read_bytes())
     if (path := source / "generation_config.json").exists():
         config |= json.loads(path.read_bytes())

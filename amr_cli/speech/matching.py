@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from amr_cli.encoders.transcript import Transcript
-from amr_cli.speech.spelling import folded, spellings, tokens
+from amr_cli.encoders.transcript import Match, Transcript
+from amr_cli.speech.sentences import whole_words
+from amr_cli.speech.spelling import UNSPACED, folded, spellings, tokens
+from amr_cli.support.arrays import Floats
 
 LONGEST_PAUSE_SECONDS = 3
 UNSURE = 0.5
@@ -26,12 +27,6 @@ TRIGRAM = 3
 _spellings, _folded = lru_cache(maxsize=1024)(spellings), lru_cache(maxsize=2**16)(folded)
 
 
-class Match(NamedTuple):
-    start: float
-    end: float
-    confidence: float
-
-
 def find_phrase(transcript: Transcript, phrase: str) -> list[Match]:
     """In the order of the transcript. They may overlap."""
     said = _tokenised(transcript)
@@ -39,7 +34,7 @@ def find_phrase(transcript: Transcript, phrase: str) -> list[Match]:
     near = {span for spelling in _spellings(phrase) for span in said.near(spelling)} - exact
     matches = []
     for first, last in sorted(exact | near):
-        starts, ends, chances = transcript.values[said.rows[first] : said.rows[last] + 1].T.tolist()
+        starts, ends, chances = said.values(first, last).T.tolist()
         pauses = (start - end for end, start in zip(ends, starts[1:], strict=False))
         # Time goes back where one voice's words end and the next one's begin.
         if max(pauses, default=0) <= LONGEST_PAUSE_SECONDS and starts == sorted(starts):
@@ -59,6 +54,9 @@ def clues(phrase: str) -> list[str] | None:
 
     With one more piece than there may be edits, one piece is intact.
     """
+    # How numbers and Chinese are reduced to letters depends on the amr that made an index.
+    if re.search(rf"[\d{UNSPACED}]", "".join(chain(*_spellings(phrase)))):
+        return None
     pieces = []
     for spelling in _spellings(phrase):
         letters = folded("".join(spelling))
@@ -80,12 +78,16 @@ class _Tokenised:
     """Its spans are the numbers of a first and a last token."""
 
     def __init__(self, transcript: Transcript) -> None:
-        self._transcript = transcript
+        self._transcript = transcript = whole_words(transcript)
         by_word = list(map(tokens, transcript.words))
         self._tokens = list(chain.from_iterable(by_word))
         self.rows = np.repeat(np.arange(len(by_word)), np.fromiter(map(len, by_word), int))
         """The word that each token is from."""
         self.letters = "".join(self._tokens)
+
+    def values(self, first: int, last: int) -> Floats:
+        """(words, 3): those of the words that these tokens are from."""
+        return self._transcript.values[self.rows[first] : self.rows[last] + 1]
 
     def exact(self, phrase: Sequence[str]) -> Iterator[tuple[int, int]]:
         """Spaces may differ, as in "ice cream" and "icecream", but only whole tokens match."""

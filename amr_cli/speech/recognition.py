@@ -1,19 +1,19 @@
 """Whisper on one batch of utterances, with its words held to the times of those utterances."""
 
 import logging
-import zlib
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from ctranslate2 import StorageView
 from faster_whisper import WhisperModel
 from faster_whisper.audio import pad_or_trim
 from faster_whisper.tokenizer import Tokenizer
 from faster_whisper.transcribe import get_suppressed_tokens, merge_punctuations
 
-from amr_cli.encoders.transcript import SPEECH_RATE, Transcript
+from amr_cli.encoders.transcript import Transcript
+from amr_cli.speech.timing import placed
 from amr_cli.speech.utterances import Utterance
 from amr_cli.support.errors import AmrError
 from amr_cli.support.parallel import cores
@@ -22,10 +22,13 @@ ENGLISH_PRIOR = 3
 """A few noisy words are easily taken for a rare language, so English's chance is multiplied."""
 NO_SPEECH_CHANCE, LEAST_LOG_PROBABILITY = 0.6, -1.0
 """Whisper's authors' limits. Past both, what it wrote is taken to be invented."""
-LOOP_COMPRESSION = 2.4
-"""Text that compresses by more than this may be a loop."""
-TOKENS_PER_SECOND, SPARE_TOKENS, MOST_TOKENS = 12, 16, 448
-SHORTEST_WORD_SECONDS = 0.02
+TOKENS_PER_SECOND, OTHER_TOKENS_PER_SECOND = 12, 30
+"""In English, and in other languages, some of which take several tokens a letter."""
+SPARE_TOKENS, MOST_TOKENS = 16, 448
+SHORTEST_HALF_SECONDS = 3
+STATES_PER_SECOND, PADDING_STATES = 50, 100
+OTHER_LANGUAGE_SECONDS, OTHER_LANGUAGE_CHANCE = 1.2, 0.6
+"""An utterance leaves its batch if it is this long, and this surely in another language."""
 BREATH_SECONDS = 0.5
 """A shorter utterance with no words is more likely a breath or a laugh."""
 LEAST_BYTES_PER_SECOND = 10
@@ -45,7 +48,9 @@ class Recogniser:
         self._whisper = WhisperModel(
             str(folder), "cpu", compute_type="int8", cpu_threads=1, num_workers=cores()
         )
-        known = self._whisper.supported_languages
+        known, tokenizer = self._whisper.supported_languages, self._whisper.hf_tokenizer
+        if len(known) > 1:  # The list is that of the newest Whisper.
+            known = [code for code in known if tokenizer.token_to_id(f"<|{code}|>") is not None]
         if language and language not in known:
             raise AmrError(
                 f"--language {language}: this speech model takes {', '.join(sorted(known))}"
@@ -54,9 +59,22 @@ class Recogniser:
 
     def transcribe(self, utterances: Sequence[Utterance]) -> Transcript:
         """Up to 30 s of them. They are heard end to end, since Whisper costs the same for less."""
-        found = self._words(utterances)
-        if len(utterances) == 1 or (found and not any(own.words for own in found)):
+        samples = np.concatenate([utterance.samples for utterance in utterances])
+        features = self._whisper.feature_extractor(samples)[:, :-1]
+        encoded = self._whisper.encode(pad_or_trim(features))
+        language = self._language or self._detected(encoded)[0]
+        # Whisper would translate what is in another language than the batch.
+        languages = self._languages(encoded, utterances, language)
+        if len(set(languages)) > 1:
+            by_language = groupby(zip(utterances, languages, strict=True), key=lambda own: own[1])
+            return Transcript.joined(self.transcribe([u for u, _ in run]) for _, run in by_language)
+        found = self._words(utterances, encoded, features.shape[1], language)
+        if found and (len(utterances) == 1 or not any(own.words for own in found)):
             return Transcript.joined(found)
+        if len(utterances) == 1:
+            is_long = utterances[0].seconds >= 2 * SHORTEST_HALF_SECONDS
+            halves = utterances[0].halves() if is_long else ()
+            return Transcript.joined(self.transcribe([half]) for half in halves)
         again = _unreliable(utterances, found) if found else [True]
         if all(again):
             half = len(utterances) // 2
@@ -68,14 +86,14 @@ class Recogniser:
         order = np.argsort(both.values[:, 0], kind="stable")
         return Transcript(tuple(both.words[row] for row in order), both.values[order])
 
-    def _words(self, utterances: Sequence[Utterance]) -> list[Transcript]:
-        """Those of each utterance, or an empty list if the decoder went round in a loop."""
-        whisper, samples = self._whisper, np.concatenate([u.samples for u in utterances])
-        features = whisper.feature_extractor(samples)[:, :-1]
-        encoded = whisper.encode(pad_or_trim(features))
-        multilingual, language = whisper.model.is_multilingual, self._language_of(encoded)
+    def _words(
+        self, utterances: Sequence[Utterance], encoded: StorageView, frames: int, language: str
+    ) -> list[Transcript]:
+        """Those of each utterance. An empty list means a loop, or more words than fit."""
+        whisper, multilingual = self._whisper, self._whisper.model.is_multilingual
         tokenizer = Tokenizer(whisper.hf_tokenizer, multilingual, "transcribe", language)
-        budget = SPARE_TOKENS + round(TOKENS_PER_SECOND * len(samples) / SPEECH_RATE)
+        rate = TOKENS_PER_SECOND if language == "en" else OTHER_TOKENS_PER_SECOND
+        budget = SPARE_TOKENS + round(rate * sum(utterance.seconds for utterance in utterances))
         (result,) = whisper.model.generate(
             encoded,
             [tokenizer.sot_sequence],  # It skips less when it has to write times too.
@@ -86,25 +104,38 @@ class Recogniser:
             suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
         )
         tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
-        text = tokenizer.decode(tokens).encode()
-        ran_on = len(result.sequences_ids[0]) >= min(budget, MOST_TOKENS // 2) - 1
-        if ran_on and (
-            len(utterances) > 1 or len(text) > LOOP_COMPRESSION * len(zlib.compress(text))
-        ):
+        if len(result.sequences_ids[0]) >= min(budget, MOST_TOKENS // 2) - 1:
             return []
         unsure = result.scores[0] < LEAST_LOG_PROBABILITY
         if not tokens or (unsure and result.no_speech_prob > NO_SPEECH_CHANCE):
             return [Transcript()] * len(utterances)
-        (words,) = whisper.find_alignment(tokenizer, [tokens], encoded, [features.shape[1]])
+        (words,) = whisper.find_alignment(tokenizer, [tokens], encoded, [frames])
         merge_punctuations(words, OPENING_MARKS, CLOSING_MARKS)
-        return _placed([word for word in words if word["word"]], utterances)
+        return placed([word for word in words if word["word"]], utterances)
 
-    def _language_of(self, encoded: object) -> str:
-        if self._language:
-            return self._language
+    def _languages(
+        self, encoded: StorageView, utterances: Sequence[Utterance], usual: str
+    ) -> list[str]:
+        """Each utterance's, from its own part of the encoder's states, which costs little."""
+        if self._language or len(utterances) == 1:
+            return [usual] * len(utterances)
+        states, first, languages = np.asarray(encoded), 0, []
+        for utterance in utterances:
+            end, language = first + round(STATES_PER_SECOND * utterance.seconds), usual
+            if utterance.seconds >= OTHER_LANGUAGE_SECONDS:
+                # The decoder expects speech to be followed by padding.
+                own = np.concatenate([states[:, first:end], states[:, -PADDING_STATES:]], axis=1)
+                detected, chance = self._detected(StorageView.from_array(own))
+                language = detected if chance >= OTHER_LANGUAGE_CHANCE else usual
+            languages.append(language)
+            first = end
+        return languages
+
+    def _detected(self, encoded: StorageView) -> tuple[str, float]:
         chances: dict[str, float] = dict(self._whisper.model.detect_language(encoded)[0])
         chances["<|en|>"] *= ENGLISH_PRIOR
-        return max(chances, key=chances.__getitem__).strip("<|>")
+        best = max(chances, key=chances.__getitem__)
+        return best.strip("<|>"), chances[best] / sum(chances.values())
 
 
 def _unreliable(utterances: Sequence[Utterance], found: Sequence[Transcript]) -> list[bool]:
@@ -123,22 +154,3 @@ def _unreliable(utterances: Sequence[Utterance], found: Sequence[Transcript]) ->
         sentences[-1].append(thin)
         runs_on = not text.endswith(SENTENCE_ENDS) if text else runs_on
     return [any(thin) for thin in sentences for _ in thin]
-
-
-def _placed(words: Sequence[dict[str, Any]], utterances: Sequence[Utterance]) -> list[Transcript]:
-    """Gives each word to the utterance that it overlaps most, and trims it to the speech there."""
-    offsets = np.cumsum([0, *(u.seconds for u in utterances[:-1])]) - [u.start for u in utterances]
-    speech = np.array([u.speech for u in utterances])
-    times = np.array([(word["start"], word["end"]) for word in words]).reshape(-1, 2)
-    heard = speech + offsets[:, None]
-    overlaps = np.minimum(times[:, 1:], heard[:, 1]) - np.maximum(times[:, :1], heard[:, 0])
-    owners = np.maximum.accumulate(overlaps.argmax(1))
-    transcripts = []
-    for number, (start, end) in enumerate(speech):
-        rows = np.flatnonzero(owners == number).tolist()
-        own = times[rows] - offsets[number]
-        starts = own[:, 0].clip(start, end - SHORTEST_WORD_SECONDS)
-        ends = own[:, 1].clip(starts + SHORTEST_WORD_SECONDS, end)
-        values = np.column_stack([starts, ends, [words[row]["probability"] for row in rows]])
-        transcripts.append(Transcript(tuple(words[row]["word"] for row in rows), values))
-    return transcripts

@@ -34,6 +34,16 @@ class Utterance(NamedTuple):
     def seconds(self) -> float:
         return len(self.samples) / SPEECH_RATE
 
+    def halves(self) -> tuple["Utterance", "Utterance"]:
+        """Cut at the quietest point of its middle third."""
+        third = len(self.samples) // 3
+        cut = third + quietest_point(self.samples[third : 2 * third])
+        at = self.start + cut / SPEECH_RATE
+        return (
+            Utterance(self.samples[:cut], self.start, (self.speech[0], at)),
+            Utterance(self.samples[cut:], at, (at, self.speech[1])),
+        )
+
 
 def batches(samples: Floats, start: float) -> Iterator[list[Utterance]]:
     """The speech in samples that begin at `start` seconds."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from amr_cli.encoders.hub import fetch
 from amr_cli.encoders.specs import PINNED_REVISIONS
 from amr_cli.model.onnx.prepared import prepared_folder
+from amr_cli.model.onnx.sessions import TOKENIZER
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import digest, fingerprint
 
@@ -21,6 +22,10 @@ def identity(source: str) -> str:
 def converted(source: str) -> Path:
     """`source` is a hub name or a folder. One that is converted already is used as it is."""
     if Path(source, CONVERTED_WEIGHTS).is_file():
+        if not Path(source, TOKENIZER).is_file():  # faster-whisper would fetch one.
+            raise AmrError(
+                f"{source}: has no {TOKENIZER}; copy it from the model that was converted"
+            )
         return Path(source)
 
     def download() -> Path:

@@ -38,7 +38,12 @@ def read_cues(path: Path) -> list[Cue]:
             f"{path}: not SRT or WebVTT, or a cue's times are not as in "
             "00:00:01,500 --> 00:00:03,000"
         )
-    return [Cue(e.start / 1000, e.end / 1000, html.unescape(e.plaintext)) for e in events]
+    # In WebVTT a blank line ends a cue, and the library takes in the notes and names after it.
+    texts = (event.plaintext.split("\n\n")[0] if is_vtt else event.plaintext for event in events)
+    return [
+        Cue(event.start / 1000, event.end / 1000, html.unescape(re.sub(r"<[\d:.]+>", "", text)))
+        for event, text in zip(events, texts, strict=True)
+    ]
 
 
 def written(cues: Iterable[Cue], form: Literal["srt", "vtt"]) -> str:

@@ -11,7 +11,7 @@ Extra = Literal["cluster", "plot", "speech", "tflite", "timeline", "train"]
 MODULES: dict[Extra, tuple[str, ...]] = {
     "cluster": ("distributed",),
     "plot": ("matplotlib",),
-    "speech": ("faster_whisper", "num2words", "text_to_num"),
+    "speech": ("faster_whisper", "num2words", "opencc", "text_to_num"),
     "tflite": ("ai_edge_litert", "pooch"),
     "timeline": ("opentimelineio",),
     "train": ("accelerate", "mido", "onnxscript", "scipy", "torch", "transformers"),

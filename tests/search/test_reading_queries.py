@@ -152,7 +152,6 @@ def test_a_refusal_is_not_an_absence(amr, model, dog, tmp_path):
 @pytest.mark.parametrize(
     ("query", "advice"),
     [
-        ("they talk about dogs", "with --said"),
         ("dgo barkng", 'did you mean "dog barking"'),
         ("a loud noise", "names no sound"),
         ("a phone that isn't ringing", "hears both its parts"),

@@ -38,6 +38,23 @@ def spans(said, phrase):
         ("nineteen eighty-four", "1984"),
         ("21st", "twenty first"),
         ("3.5", "three point five"),
+        ("$12.50", "$12.50"),
+        ("$12.50", "twelve dollars and fifty cents"),
+        ("twelve dollars and fifty cents", "$12.50"),
+        ("$4,000", "four thousand dollars"),
+        ("$0.99", "ninety nine cents"),
+        ("$1", "one dollar"),
+        ("3.5%", "three point five percent"),
+        ("three point five percent", "3.5%"),
+        ("2 million dollars", "two million dollars"),
+        ("$2 million", "two million dollars"),
+        ("$2.5 billion", "two point five billion dollars"),
+        ("two million dollars", "$2,000,000"),
+        ("1990s", "nineteen nineties"),
+        ("nineteen nineties", "1990s"),
+        ("one hundred five", "105"),
+        ("謝謝", "谢谢"),
+        ("汉语", "漢語"),
         ("Café", "cafe"),
         ("don\u2019t", "dont"),
         ("ice cream", "icecream"),
@@ -85,6 +102,12 @@ def test_a_misspelt_name_has_a_lower_confidence(written, asked):
     assert spans(said, f"{asked} smith") == [(1, 2), (4, 5)]
     near, exact = find_phrase(said, f"{asked} smith")
     assert 0.4 < near.confidence < 0.7 < exact.confidence
+
+
+@pytest.mark.parametrize("pieces", [(" $12", ".50"), (" $4", ",000"), (" 3", ".5", "%")])
+def test_a_number_that_whisper_gives_in_pieces(pieces):
+    said = Transcript(pieces, transcript(" ".join(pieces)).values)
+    assert spans(said, "".join(pieces)) == [(0, len(pieces) - 1)]
 
 
 def test_a_phrase_does_not_run_across_a_long_pause():
