@@ -22,7 +22,7 @@ from amr_cli.audio.reading import read_mono
 from amr_cli.encoders.transcript import Transcript
 from amr_cli.index.folder import writing
 from amr_cli.speech.topics import passages
-from amr_cli.support.arrays import iou, unit_rows
+from amr_cli.support.arrays import iou, logit
 from amr_cli.training.phrases import fit
 
 RATE, WORD_SECONDS = 16_000, 0.4
@@ -37,21 +37,30 @@ def fit_confidence(model: Model) -> None:
     edges = WORD_SECONDS * np.cumsum([0, *(len(text.split()) for text in texts.values())])
     answers = dict(zip(texts, np.column_stack([edges[:-1], edges[1:]]), strict=True))
     said, cosines, hits = model.topics.sentences(Transcript(words, times)), [], []
+    best_absent = []
     for topic in (*texts, *absent):
-        for rows, cosine in passages(said, unit_rows(model.text_encoder.encode(topic).sum(0))):
+        vector, baseline = model.topics.vector(topic)
+        found = [(rows, cosine - baseline) for rows, cosine in passages(said, vector)]
+        best_absent += [max((cosine for _, cosine in found), default=0)] * (topic in absent)
+        for rows, cosine in found:
             span = np.array([[said.spans[rows.start, 0], said.spans[rows.stop - 1, 1]]])
             cosines.append(cosine)
             hits.append(topic in answers and iou(span, answers[topic][None]).item() >= 0.5)
     # Scaled, so that the fit's ridge hardly shrinks the slope.
     weights = fit(10 * np.column_stack([np.ones(len(hits)), cosines]), np.array(hits, int))
-    print("Bias and weight:", (10 * (weights[1] - weights[0])).round(1))
+    bias, slope = 10 * (weights[1] - weights[0])
+    # Lowered until the default threshold answers no absent topic of this set.
+    bias = min(bias, logit(model.calibration.min_confidence) - slope * max(best_absent))
+    print(f"Bias {bias:.1f}, weight {slope:.1f}")
 
 
 def write_talk(path: Path) -> None:
     """With each topic's span beside it."""
     clips = []
     for text, voice in zip(SETS["test"]["passages"].values(), cycle(VOICES)):
-        subprocess.check_call(["flite", "-voice", voice, "-t", text, "-o", path])
+        subprocess.check_call(
+            ["flite", "-voice", voice, "--setf", "duration_stretch=1.25", "-t", text, "-o", path]
+        )
         clips.append(read_mono(path, RATE))
     edges = np.cumsum([0, *map(len, clips)]) / RATE
     spans = dict(zip(SETS["test"]["passages"], pairwise(edges), strict=True))

@@ -137,6 +137,10 @@ class Decoder:
             try:
                 frames = packet.decode()
             except av.FFmpegError:
+                # FFmpeg's parser may offer a scrap after the last of a FLAC's stated samples.
+                decoded = (last.pts or 0) + last.samples if last else 0
+                if form == "flac" and packet.pts is None and decoded == stream.duration:
+                    continue
                 self._damaged(form)
                 lost = float((packet.duration or 0) * packet.time_base)
                 if last and 1e-3 < lost <= LONGEST_PACKET:

@@ -9,7 +9,7 @@ from typing import Self, cast
 import av
 import numpy as np
 
-from amr_cli.audio.channels import UNMIXED, cancels, loudest, mean
+from amr_cli.audio.channels import SHORTEST_BLOCK, UNMIXED, cancels, loudest, mean
 from amr_cli.audio.clock import TOLERANCE, seconds_of
 from amr_cli.audio.decoding import Decoder
 from amr_cli.audio.length import require_within_limit
@@ -19,6 +19,12 @@ from amr_cli.support.errors import BadAudio
 from amr_cli.support.timeline import Breaks, clock
 
 LOUDEST_SAMPLE = 2.0**31  # Past this, a window's energy would overflow float32.
+HEARD_SHARE = 0.15
+"""Of a window's energy. It is well under the third that is heard of plain hiss at 48 kHz."""
+TOO_HIGH = (
+    "in parts, most of its sound lies above the {} kHz that amr hears, so nothing is claimed "
+    "there; give an example with --like, or raise the limit with --slow"
+)
 
 
 class AudioFile:
@@ -80,15 +86,18 @@ class AudioFile:
         start: float = 0.0,
         context: float = 0.0,
         unmixed_rate: int | None = None,
+        heeds_band: bool = False,
     ) -> Iterator[dict[int, Floats]]:
         """As `mono`, but each stretch of `seconds` at several sample rates, from one decode.
 
         `context` seconds of what is read do not count towards the limit on length. With an
-        `unmixed_rate`, `UNMIXED` holds the channels of every track, unless one was chosen.
+        `unmixed_rate`, `UNMIXED` holds the channels of every track, unless one was chosen. With
+        `heeds_band`, a window is silent if nearly all its sound is too high for the `rates`.
         """
         others = list(self._other_tracks()) if unmixed_rate and channel is None else []
         landed, frames = self._frames_from(start)
-        copies = list(tee(frames, len(rates) + bool(unmixed_rate)))
+        whole_band = [self.sample_rate] * (heeds_band and self.sample_rate > max(rates))
+        copies = list(tee(frames, len(rates) + len(whole_band) + bool(unmixed_rate)))
 
         def mono(rate: int) -> Iterator[Floats]:
             blocks = self._blocks(copies.pop(), rate, None, start - landed, context)
@@ -103,10 +112,14 @@ class AudioFile:
             widths = [track.channels for track in (self, *others)]
             return _side_by_side([rechunk(track, seconds * rate) for track in tracks], widths)
 
-        streams = {rate: mono(rate) for rate in rates}
+        streams = {rate: mono(rate) for rate in (*rates, *whole_band)}
         streams |= {UNMIXED: unmixed(unmixed_rate)} if unmixed_rate else {}
-        for window in zip_longest(*streams.values(), fillvalue=np.empty(0, np.float32)):
-            yield dict(zip(streams, window, strict=True))
+        for blocks in zip_longest(*streams.values(), fillvalue=np.empty(0, np.float32)):
+            window = dict(zip(streams, blocks, strict=True))
+            if whole_band and not _is_heard(window[max(rates)], window.pop(self.sample_rate)):
+                self._decoder.warn(TOO_HIGH.format(max(rates) // 2000))
+                window |= {rate: np.zeros_like(window[rate]) for rate in rates}
+            yield window
 
     def mixed(self, block: Floats, channel: int | None, position: float) -> Floats:
         """(samples, channels) -> (samples,). `position` is its time, for a warning."""
@@ -201,6 +214,12 @@ def _require_readable(path: Path, name: str) -> None:
         raise BadAudio(f"{name}: no such file") from error
     except OSError as error:
         raise BadAudio(f"{name}: {error.strerror}") from error
+
+
+def _is_heard(resampled: Floats, whole: Floats) -> bool:
+    if min(len(resampled), len(whole)) < SHORTEST_BLOCK:
+        return True
+    return bool(resampled.var() >= HEARD_SHARE * whole.var())
 
 
 def _side_by_side(tracks: list[Iterator[Floats]], widths: list[int]) -> Iterator[Floats]:

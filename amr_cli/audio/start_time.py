@@ -23,6 +23,7 @@ BWF_ORIGINATION = slice(320, 338)
 BWF_FIELDS = re.compile(rb"(\d{4})\D(\d\d)\D(\d\d)(\d\d)\D(\d\d)\D(\d\d)")
 SAME_START = timedelta(minutes=10)
 UNSET_BEFORE_YEAR = 1971
+OPENING_BYTES = 1 << 14
 
 
 def start_time(path: Path, pattern: str | None = None) -> datetime | None:
@@ -49,7 +50,7 @@ def named_time(path: Path, pattern: str | None, stated: datetime | None) -> date
     return named or stated
 
 
-def why_no_time(path: Path) -> str:
+def why_no_time(path: Path, pattern: str | None) -> str:
     if TRIGGERED.search(path.stem):
         return "has no time, since its silences are left out; expand it first"
     if is_ambiguous(path):
@@ -57,6 +58,8 @@ def why_no_time(path: Path) -> str:
             "has no time, since the order of day, month and year in its name is ambiguous; "
             "give it with --clock-format, as in %d-%m-%Y_%H.%M.%S"
         )
+    if pattern == FROM_CONTAINER:
+        return "has no time in its metadata; give --clock-format its name's strptime pattern"
     return "has no time; --clock-format takes its name's strptime pattern, or `metadata`"
 
 
@@ -76,7 +79,7 @@ def _in_metadata(path: Path) -> Iterator[datetime]:
     if guano := GUANO_TIMESTAMP.search(chunks.get(b"guan", b"")):
         with suppress(ValueError):
             yield datetime.fromisoformat(guano[1].decode())
-    if comment := AUDIOMOTH_COMMENT.search(chunks.get(b"LIST", b"")):
+    if comment := AUDIOMOTH_COMMENT.search(chunks.get(b"LIST") or _opening(path)):
         time, day, month, year, sign, hours, minutes = (g.decode() for g in comment.groups(b""))
         zone = f"{sign or '+'}{hours:0>2}:{minutes:0>2}"
         with suppress(ValueError):
@@ -84,6 +87,14 @@ def _in_metadata(path: Path) -> Iterator[datetime]:
     if bwf := BWF_FIELDS.fullmatch(chunks.get(b"bext", b"")[BWF_ORIGINATION]):
         with suppress(ValueError):
             yield datetime.fromisoformat((b"%b%b%bT%b%b%b" % bwf.groups()).decode())
+
+
+def _opening(path: Path) -> bytes:
+    """Where FLAC, Ogg and MP3 keep a comment that was carried over from a WAV, as plain text."""
+    if path.suffix.lower() != ".wav" and os.path.isfile(path):
+        with suppress(OSError), path.open("rb") as file:
+            return file.read(OPENING_BYTES)
+    return b""
 
 
 def _creation_time(path: Path) -> datetime | None:

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, cast, get_args
 
-from typer import Option
+from typer import Exit, Option
 
 from amr_cli.commands import options
 from amr_cli.commands.download import DATA_DIR, DataDir, DatasetChoice
+from amr_cli.commands.groups import Without
 from amr_cli.datasets.public import DATASETS, Split
 from amr_cli.evaluation.benchmark import Benchmark, Evaluation, side_by_side
+from amr_cli.evaluation.events import COLLAR_SECONDS
+from amr_cli.evaluation.labelled import LabelledFolder, as_text
 from amr_cli.evaluation.predictions import PredictionFormat, write_predictions
 from amr_cli.evaluation.report import Report
 from amr_cli.model.manifest import Decoder, DecodingSettings
@@ -58,13 +61,43 @@ def evaluate(
         PredictionFormat, Option(help="dcase is for a challenge submission.")
     ] = "scorer",
     plot: Annotated[Path | None, Option(help="Plot scores by the number of moments.")] = None,
+    labels: Annotated[
+        Path | None, Option(help="Score by event on a folder of recordings with label files.")
+    ] = None,
+    label: Annotated[
+        str | None, Option(help="With --labels: the one that the query or examples should find.")
+    ] = None,
+    collar: Annotated[
+        float, Option(min=0, help="With --labels: the seconds by which a hit's start may be out.")
+    ] = COLLAR_SECONDS,
+    min_confidence: options.MinConfidence = None,
     as_json: options.AsJson = False,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     engine: options.EngineChoice = "auto",
     no_cache: options.NoCache = False,
+    *,
+    asked: Annotated[options.Asked, Without({"said", "said_from", "about"})],
 ) -> None:
-    """Score a model or a predictions file, as the official scorer does."""
+    """Score a model or predictions as the official scorer does, or a search against labels."""
+    if labels:
+        if any(
+            (annotations, dataset, predictions, decoder, save_predictions, plot, (models or [])[1:])
+        ):
+            raise AmrError(
+                "--labels scores one model's searches; leave out the benchmark's options"
+            )
+        name = models[0] if models else os.environ.get("AMR_MODEL") or DEFAULT_MODEL
+        model = Model(
+            name, device=device, engine=engine, cache=not no_cache, tagger=tagger, encoder=encoder
+        )
+        folder = LabelledFolder(labels, model)
+        if queries := folder.queries(asked.query or [], *asked.examples, label):
+            report = folder.report(queries, min_confidence, collar)
+            print(json.dumps(report) if as_json else as_text(report))
+        raise Exit(2 if folder.refused else 0)
+    if asked.query or any(asked.examples) or label or min_confidence is not None:
+        raise AmrError("a query, examples and a threshold are scored against --labels FOLDER")
     options.check_picture(plot)
     inputs = [*(annotations or ()), *(predictions or ())]
     options.check_outputs([save_predictions, plot], overwrite, inputs)

@@ -6,7 +6,7 @@ from typing import Any
 from typer.core import TyperCommand
 
 GROUPS = {
-    "Which part to hear": "--start --end --channel --track",
+    "Which part to hear": "--start --end --channel --track --slow",
     "Times of day and totals": "--clock --between --since --until --count-by --level --timezone "
     "--clock-format",
     "Plots, pages and timelines": "--plot --html --fps",

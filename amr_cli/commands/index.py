@@ -70,7 +70,13 @@ def index(
         model = choice.name, choice.tagger, choice.device, choice.engine
         heard = part.channel, part.track, times.clock_format
         update = Update(
-            *model, *heard, prune, cluster, words if speech else None, choice.transcript
+            *model,
+            *heard,
+            prune,
+            cluster,
+            words if speech else None,
+            choice.transcript,
+            choice.slow,
         )
         raise Exit(0 if update.run(out, paths, share) else 2)
     listing = survey(paths)

@@ -60,9 +60,11 @@ def listen(
     pad: options.Pad = 0.0,
     overwrite: options.Overwrite = False,
     idle: Annotated[
-        float,
-        Option(min=0, help="Stop when a file or folder has had no audio for this many seconds."),
-    ] = 60,
+        float | None,
+        Option(
+            min=0, help="Stop after this many seconds with no audio. For a file, 60 by default."
+        ),
+    ] = None,
     part: options.WholeRecordings,
     choice: Annotated[
         ModelChoice, Without({"encoder", "speech_model", "language", "transcript", "no_cache"})
@@ -82,7 +84,7 @@ def listen(
         raise AmrError("standard input is a terminal; pipe audio in, or name a file")
     wall_clock = times.wall_clock()
     if show_clock and path.is_file() and start_time(path, times.clock_format) is None:
-        raise AmrError(f"{path}: {why_no_time(path)}")
+        raise AmrError(f"{path}: {why_no_time(path, times.clock_format)}")
     cutter = LiveClips(clips, pad, overwrite) if clips else None
     model = choice.load()
     every = model.queries(texts, *asked.examples)

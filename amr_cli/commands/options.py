@@ -94,7 +94,7 @@ class Asked:
         list[str] | None,
         Option(
             metavar="EXAMPLE",
-            help="Find sounds like this: FILE, FILE#t=START,END or a CSV of marks.",
+            help="Sounds to find: FILE, FILE#t=START,END, a folder, marks.csv or NAME.sound.",
         ),
     ] = None
     unlike: Annotated[

@@ -190,7 +190,7 @@ class Outputs:
         names += results.timeless
         skipped = "not searched, since it " * bool(results.filters)
         for name in names:
-            warn_about(name, skipped + why_no_time(Path(name)))
+            warn_about(name, skipped + why_no_time(Path(name), results.clock_format))
 
     def _write_extras(self, results: Results) -> None:
         if self.plot and self.count_by:

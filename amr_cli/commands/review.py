@@ -43,9 +43,10 @@ def review(
     """Mark hits right or wrong on a local page, which ranks the rest again."""
     from amr_cli.index.index import IndexCollection
     from amr_cli.index.temporary import index_of
+    from amr_cli.review.api import Api
     from amr_cli.review.launch import open_browser
     from amr_cli.review.marks_file import MarksFile
-    from amr_cli.review.server import Api, listen, serve
+    from amr_cli.review.server import listen, serve
     from amr_cli.review.session import Session
 
     paths, texts = split_arguments(arguments, asked, folder, optional=True)
@@ -65,6 +66,8 @@ def review(
             listing, folder = survey(paths), scratch / "index"
             listing.drop_clips(named_too=False)
             model, text = choice.load(), text_of(first)
+            if any(asked.examples) and model.slow is None:
+                model.slow = gather(texts, *asked.examples, model.example_source())[0].slow
             speech = any([*model.speech, model.transcript, text and model.asks_for_words(text)])
             listing.close(index_of(listing.files, model, heard, folder, speech))
             choice = replace(choice, speech_model=None, language=None, transcript=None)
@@ -73,7 +76,7 @@ def review(
         if not any(file.wants(0, file.timeline.end) for file in contents.files.values()):
             raise AmrError(f"no recording has a time {wall_clock.filters}; see --clock-format")
         if any(asked.examples):
-            source = IndexCollection(index, contents).example_source()
+            source = IndexCollection(index, contents).example_source(index.model.example_source())
             opening = gather(texts, *asked.examples, source)[0]
         else:
             opening = Request("like the marks", text_of(first) or None, [], first)

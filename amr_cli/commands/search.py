@@ -1,5 +1,6 @@
 """`amr search`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -35,6 +36,9 @@ def search(
         bool, Option("--all", help="Give every moment that is confident enough.")
     ] = False,
     min_confidence: options.MinConfidence = None,
+    save: Annotated[
+        Path | None, Option(metavar="NAME.sound", help="Keep the fitted query, for --like.")
+    ] = None,
     lengths: options.MomentLengths,
     part: options.Part,
     times: options.Times,
@@ -49,10 +53,16 @@ def search(
     if outputs.count_by and min_confidence == 0:
         raise AmrError("--count-by counts confident moments; give a --min-confidence above 0")
     asked.keep_inputs_from(outputs.path, outputs.plot, outputs.html)
+    options.check_outputs([save], outputs.overwrite, paths)
     keeps_all = outputs.is_a_record and top_k is None and min_confidence != 0
     most = None if every or outputs.count_by or keeps_all else top_k or STANDARD_COUNT
     with opened(paths, index, part, times, outputs, choice) as (model, collection):
         wanted = Wanted(most, min_confidence, decoder, lengths)
-        results = model.search_in(collection, texts, *asked.examples, wanted, outputs.display)
+        if save:
+            source = collection.example_source(model.example_source())
+            saved = model.save_from(source, save, texts, *asked.examples, min_confidence)
+            results = model.search_in(collection, saved, (), (), wanted, outputs.display)
+        else:
+            results = model.search_in(collection, texts, *asked.examples, wanted, outputs.display)
         status = outputs.report(results, search_hints(results, not outputs.is_on_a_terminal))
     raise Exit(status)

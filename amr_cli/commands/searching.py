@@ -18,6 +18,7 @@ from amr_cli.audio.pipes import STDIN, is_pipe
 from amr_cli.commands import options
 from amr_cli.commands.reporting import Outputs
 from amr_cli.encoders.extraction import CHANGED, Selection
+from amr_cli.encoders.interface import MOST_SLOW
 from amr_cli.model.onnx.prepared import graphs_folder
 from amr_cli.model.stored import DEFAULT_MODEL
 from amr_cli.output.formats import FOR_ONE_FILE
@@ -48,6 +49,15 @@ class ModelChoice:
     ] = None
     tagger: options.Tagger = None
     encoder: options.Encoder = None
+    slow: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=MOST_SLOW,
+            metavar="N",
+            help="Hear N times slower, for brief or high sounds. By default --like chooses.",
+        ),
+    ] = None
     speech_model: Annotated[
         str | None,
         Option(
@@ -93,7 +103,7 @@ class ModelChoice:
             cache=not self.no_cache,
             tagger=self.tagger,
         )
-        index.folder.require(self.name, heard.channel, heard.track)
+        index.folder.require(self.name, heard.channel, heard.track, self.slow)
         return index
 
 

@@ -76,6 +76,7 @@ def train(
     from amr_cli.training.recipe import load_recipe
     from amr_cli.training.run import run_training
     from amr_cli.training.run_folder import RunFolder
+    from amr_cli.training.selection import comparison
 
     start = locate(init) if init else None
     if not recipe_name and out and resume:
@@ -115,6 +116,8 @@ def train(
         keep_templates(locate(folder.path.absolute()))
     use = "search AUDIO QUERY" if data.encoders else f"evaluate --dataset {dataset}"
     log.info("next: amr %s --model %s", use, folder.path)
+    if init and (verdict := comparison(folder.validations(), init)):
+        log.info("%s", verdict)
 
 
 def _keeps_lexicon(start: StoredModel, overrides: Sequence[str]) -> bool:

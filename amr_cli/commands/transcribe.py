@@ -44,7 +44,7 @@ def transcribe(
     ] = None,
     overwrite: options.Overwrite = False,
     part: options.Part,
-    choice: Annotated[ModelChoice, Without({"encoder"})],
+    choice: Annotated[ModelChoice, Without({"encoder", "slow"})],
 ) -> None:
     """Give the words that are spoken. Exits 0 if there are any, 1 if none, 2 on an error."""
     form = named or ("json" if as_json else _format_for(output))

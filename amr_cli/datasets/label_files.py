@@ -77,12 +77,12 @@ def _entries(path: Path, recordings: Recordings) -> Iterator[Entry]:
         if (rows := find_table(path, columns)) is not None:
             yield from [(own, None)] if own else []
             for name, label in selections(rows, columns[:2]):
-                recording = recordings.named(name, path, label.place) if name else own
-                if recording is None:
+                named = recordings.named(name, path, label.place) if name else own
+                if named is None:
                     raise AmrError(
                         f"{path}: no recording has its name, and it has no Begin Path column"
                     )
-                yield recording, None if tidy(label.sound) == BIRDNET_NOTHING else label
+                yield named, None if tidy(label.sound) == BIRDNET_NOTHING else label
             return
     lines = plain_rows(path)
     if any(_is_dcase_event(line.cells, recordings) for line in lines):

@@ -4,7 +4,6 @@ import json
 import logging
 import math
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from amr_cli.datasets.label_files import RAVEN_COLUMNS, STARTS_WITH_TIMES, audacity, selections
 from amr_cli.editing.plan import Target
 from amr_cli.query.spoken import without_quotes
-from amr_cli.search.marks import changed_since_marked, query_key, read_sheet, recording_id, same_hit
+from amr_cli.search.marks import changed_since_marked, query_key, read_sheet, recording_id
 from amr_cli.support.cues import is_subtitles, read_cues
 from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.files import checksum, identity, read_text
@@ -129,17 +128,10 @@ def _labels(path: Path, text: str) -> Iterator[_Listed]:
 
 
 def _right_marks(path: Path) -> Iterator[_Listed]:
-    """Every right one, unless a later row says that the same hit is wrong."""
-    sheet, right = read_sheet(path), defaultdict[object, list[_Listed]](list)
+    sheet = read_sheet(path)
     if sheet.problems:
         raise AmrError(sheet.problems[0].removesuffix(" (the row is skipped)"))
-    for mark in sheet.marks:
-        own = right[mark.path, query_key(mark.query)]
-        if mark.right:
-            own.append(_Listed(mark.path, mark.span, mark.query, recording=mark.recording))
-        else:
-            own[:] = [row for row in own if not same_hit(row.span, mark.span)]
-    return (row for own in right.values() for row in own)
+    return (_Listed(m.path, m.span, m.query, "", m.recording) for m in sheet.marks if m.right)
 
 
 def _span(start: object, end: object, place: str) -> Span:

@@ -55,7 +55,7 @@ def _kind(stream: av.stream.Stream) -> str:
     if stream.type == "video":
         return "cover" if Disposition.attached_pic in stream.disposition else "further picture"
     if stream.type == "data":  # MP4 keeps its timecode and its chapters in such tracks.
-        is_named_elsewhere = "timecode" in stream.metadata or stream.container.chapters()  # type: ignore[attr-defined]
+        is_named_elsewhere = "timecode" in stream.metadata or stream.container.chapters()
         return "" if is_named_elsewhere else "data track"
     return {"audio": "sound track", "subtitle": "subtitle track"}.get(stream.type, "attachment")
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from amr_cli.audio.media import Media
 from amr_cli.query.spoken import may_have_words
-from amr_cli.search.lengths import Lengths
+from amr_cli.search.lengths import ANY_LENGTH, Lengths
 from amr_cli.support.errors import AmrError, counted
 from amr_cli.support.timeline import Span, clock, merge
 
@@ -34,9 +34,9 @@ class Target(NamedTuple):
 class Edges(NamedTuple):
     """How moments become the spans that are cut."""
 
-    lengths: Lengths
-    pad: float
-    leave: float
+    lengths: Lengths = ANY_LENGTH
+    pad: float = 0.0
+    leave: float = 0.0
 
 
 class Piece(NamedTuple):

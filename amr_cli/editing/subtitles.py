@@ -6,7 +6,6 @@ from typing import Any, cast
 
 import av
 from av.container import InputContainer, OutputContainer
-from av.subtitles.codeccontext import SubtitleCodecContext
 from av.subtitles.stream import SubtitleStream
 
 from amr_cli.audio.decoding import first_stamp
@@ -40,7 +39,7 @@ def subtitle_track(
         source.codec_context.open()
         stream = cast(SubtitleStream, output.add_stream(codecs[0]))
         stream.codec_context.time_base = MILLISECOND
-        _context(stream).subtitle_header = _context(source).subtitle_header
+        stream.codec_context.subtitle_header = source.codec_context.subtitle_header
     else:
         return iter(())
     stream.metadata.update(carrier.tags(source.metadata))
@@ -68,12 +67,8 @@ def _cue(
     packet: "av.Packet[Any]", source: SubtitleStream, stream: SubtitleStream, carrier: Carrier
 ) -> "av.Packet[Any]":
     """In the output's codec, and without the phrases."""
-    if codec_of(stream) != codec_of(source) and (decoded := _context(source).decode2(packet)):
-        packet = _context(stream).encode_subtitle(decoded)
+    if codec_of(stream) != codec_of(source) and (decoded := source.codec_context.decode2(packet)):
+        packet = stream.codec_context.encode_subtitle(decoded)
     data, text_at = bytes(packet), LENGTH_BYTES * (codec_of(stream) == "mov_text")
     clean = data[:text_at] + carrier.data(data[text_at:], PLACE)
     return packet if clean == data else av.Packet(clean)
-
-
-def _context(stream: SubtitleStream) -> SubtitleCodecContext:
-    return cast(SubtitleCodecContext, stream.codec_context)

@@ -156,7 +156,8 @@ class Extractor:
         transcriber = self.transcriber if self.transcriber in makers else None
         encoders = [encoder for encoder in self.encoders if encoder in makers]
         encoders = encoders or [LevelMeter(self.encoders[0].framing)]  # To measure the length.
-        rates, unmixed = sample_rates(encoders), transcriber and SPEECH_RATE
+        rates, unmixed = sample_rates(encoders), SPEECH_RATE if transcriber else None
+        hears_sounds = not isinstance(self.encoders[0], LevelMeter)
         part = asked.widened()
         # The seconds that widening adds, which must not count towards the limit on length.
         context = asked.start - part.start + (part.end or 0) - (asked.end or 0)
@@ -165,7 +166,7 @@ class Extractor:
             expected = expected_seconds(path, asked.start, asked.end)
             require_within_limit(audio.name, expected or 0)
             windows = audio.windows(
-                rates, WINDOW_SECONDS, part.channel, part.start, context, unmixed
+                rates, WINDOW_SECONDS, part.channel, part.start, context, unmixed, hears_sounds
             )
             windows = islice(windows, count)
             title = f"{'transcribing' if transcriber else 'encoding'} {Path(name).name}"

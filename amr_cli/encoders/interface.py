@@ -8,6 +8,7 @@ from amr_cli.support.errors import AmrError
 
 WINDOW_SECONDS = 10
 """Audio is encoded in windows that share nothing, so that it can stream and use every core."""
+MOST_SLOW = 128
 
 
 class Framing(NamedTuple):

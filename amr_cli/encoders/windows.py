@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from amr_cli.audio.channels import UNMIXED
-from amr_cli.encoders.interface import AudioEncoder, Framing
+from amr_cli.encoders.interface import WINDOW_SECONDS, AudioEncoder, Framing
 from amr_cli.encoders.recording import LEVELS, Recording, Stream
 from amr_cli.encoders.transcript import Transcription
 from amr_cli.support.arrays import Floats
@@ -33,6 +33,20 @@ class LevelMeter:
         power = window.reshape(-1, self.framing.hop).var(1)
         levels: Floats = 10 * np.log10(power + 10 ** (FLOOR_DBFS / 10))
         return levels
+
+
+class Slowed:
+    """An encoder that hears `slow` times slower. Its frames keep the times of the file."""
+
+    def __init__(self, encoder: AudioEncoder, slow: int) -> None:
+        self._encoder, self.stream, self.threads = encoder, encoder.stream, encoder.threads
+        self.framing = encoder.framing._replace(sample_rate=slow * encoder.framing.sample_rate)
+        self.identity = f"{encoder.identity}-slow-{slow}"
+
+    def encode(self, window: Floats) -> Floats:
+        size = WINDOW_SECONDS * self._encoder.framing.sample_rate
+        pieces = np.split(window, range(size, len(window), size))
+        return np.concatenate([self._encoder.encode(piece) for piece in pieces])
 
 
 def with_levels(encoder: AudioEncoder, *others: AudioEncoder) -> list[AudioEncoder]:

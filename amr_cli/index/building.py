@@ -24,7 +24,7 @@ from amr_cli.model.manifest import MANIFEST
 from amr_cli.model.runtime import Engine
 from amr_cli.search.api import Model
 from amr_cli.speech.given import GivenTranscripts
-from amr_cli.support.errors import BadAudio, warn_about
+from amr_cli.support.errors import AmrError, BadAudio, warn_about
 from amr_cli.support.files import digest, fingerprint, real_path
 from amr_cli.support.progress import Advance, progress
 
@@ -72,6 +72,8 @@ class Builder:
         self._transcripts: dict[Entry, Transcript] = {}
         self._catalogue, self.inventory = folder.catalogue, Inventory(folder)
         settings = folder.catalogue.settings
+        if tagger and settings.slow > 1:
+            raise AmrError("a tagger cannot hear slowed audio; leave it out, or make another index")
         if tagger:
             stream = self._model.load_tagger(tagger).stream
             source = os.path.abspath(tagger) if os.path.exists(tagger) else tagger
@@ -82,7 +84,9 @@ class Builder:
         heard = settings.channel, settings.track, tuple(settings.taggers.items())
         state = fingerprint(folder.model / MANIFEST)
         speech = SpeechOptions(*settings.speech) if settings.speech else None
-        self._encoding = Encoding(folder.model, state, device, engine, *heard, speech)
+        self._encoding = Encoding(
+            folder.model, state, device, engine, *heard, speech, settings.slow
+        )
         self._further = list(settings.taggers)
         if speech:
             self._further.append(transcriber(speech).stream)

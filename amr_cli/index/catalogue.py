@@ -63,11 +63,11 @@ class Catalogue:
         if version < FORMAT_VERSION:
             try:
                 with self._explained():
-                    upgrade_catalogue(self._database, in_place=writable)
+                    upgrade_catalogue(self._database, version, in_place=writable)
             except (ValueError, TypeError, IndexError, AttributeError) as error:
                 raise self.damaged() from error
         # A recording whose row has been lost would otherwise just be left out.
-        elif self._read(
+        if version > 1 and self._read(
             "SELECT 1 FROM parts WHERE file NOT IN (SELECT id FROM recordings) LIMIT 1"
         ):
             raise self.damaged()

@@ -33,12 +33,15 @@ class IndexFolder:
     def close(self) -> None:
         self.catalogue.close()
 
-    def require(self, model: str | None, channel: int | None, track: int | None) -> None:
+    def require(
+        self, model: str | None, channel: int | None, track: int | None, slow: int | None
+    ) -> None:
         """Refuse options that the index was not made with."""
         settings = self.catalogue.settings
         for flag, asked, own in (
             ("--channel", channel, settings.channel),
             ("--track", track, settings.track),
+            ("--slow", slow, settings.slow),
         ):
             if asked not in (None, own):
                 made = f"with {flag} {own}" if own else f"without {flag}"
@@ -57,10 +60,15 @@ class IndexFolder:
     def manifest(self) -> Manifest:
         return Manifest.read(self.model)
 
+    @cached_property
+    def frame_rate(self) -> int:
+        """The frames in a second of a recording, however slowly it is heard."""
+        return self.manifest.frame_rate * self.catalogue.settings.slow
+
 
 @contextmanager
 def writing(
-    path: Path, model: str | None, channel: int | None, track: int | None
+    path: Path, model: str | None, channel: int | None, track: int | None, slow: int | None = None
 ) -> Iterator[IndexFolder]:
     """The index, which is made if it is new, for this process alone to write."""
     from filelock import FileLock, Timeout
@@ -84,9 +92,9 @@ def writing(
             if not catalogue.entries():
                 with catalogue.transaction():
                     catalogue.save_settings(
-                        replace(catalogue.settings, channel=channel, track=track)
+                        replace(catalogue.settings, channel=channel, track=track, slow=slow or 1)
                     )
-            folder.require(model, channel, track)
+            folder.require(model, channel, track, slow)
             yield folder
 
 

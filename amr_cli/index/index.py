@@ -53,8 +53,9 @@ class Index:
         if not isinstance(path, str | os.PathLike):
             raise AmrError(f"an index is given by its folder; not {type(path).__name__}")
         self.folder = IndexFolder(Path(path))
+        slow = self.folder.catalogue.settings.slow
         self.model = Model(
-            self.folder.model, device=device, engine=engine, cache=cache, tagger=tagger
+            self.folder.model, device=device, engine=engine, cache=cache, tagger=tagger, slow=slow
         )
 
     @classmethod
@@ -67,6 +68,7 @@ class Index:
         tagger: str | Path | None = None,
         channel: int | None = None,
         track: int | None = None,
+        slow: int | None = None,
         clock_format: str | None = None,
         prune: bool = False,
         cluster: str | None = None,
@@ -88,7 +90,7 @@ class Index:
         words = SpeechOptions(str(speech_model) if speech_model else None, language)
         update = Update(*names, device, engine, channel, track, clock_format, prune, cluster)
         update = replace(update, speech=words if speech or any(words) else None)
-        update = replace(update, transcript=str(transcript) if transcript else None)
+        update = replace(update, transcript=str(transcript) if transcript else None, slow=slow)
         update.run(Path(path), paths)
         return cls(path, device=device, engine=engine, tagger=tagger)
 
@@ -156,7 +158,7 @@ class IndexCollection(Collection):
     def __init__(self, index: Index, contents: Contents, part: Selection = WHOLE) -> None:
         self._index, self._contents, self._part = index, contents, part
         heard = index.folder.catalogue.settings
-        super().__init__(len(contents.files), contents.clock.filters, heard.channel, heard.track)
+        super().__init__(len(contents.files), contents.clock, heard.channel, heard.track)
         self.unfinished = contents.unfinished
 
     def recordings(self, queries: Sequence[Query] = ()) -> Iterator[Recording]:
@@ -207,21 +209,15 @@ class IndexCollection(Collection):
             ids |= own
         return ids
 
-    def example_source(self) -> ExampleSource:
-        """An example that is indexed needs no audio."""
-
-        def encode(path: Path, start: float, end: float | None) -> Recording:
-            if file := self._contents.named(path):
-                return file.span(start, end)
-            return self._index.model.encode_span(path, start, end)
-
-        return ExampleSource(encode, self._contents.marked)
+    def example_source(self, plain: ExampleSource) -> ExampleSource:
+        contents, remedy = self._contents, "run `amr index AUDIO... --slow {} --out NEW`"
+        return replace(plain, remedy=remedy, indexed=contents.named, stored=contents.marked)
 
     def _find(self, queries: Sequence[Query], settings: SearchSettings) -> Iterator[Found]:
         if settings.decoding.decoder == "detr":
             raise AmrError("an index holds embeddings for the CRF; choose another --decoder")
         files, is_whole = self._contents.files, (self._part.start, self._part.end) == (0, None)
-        needs_all = self.filters or settings.lengths or not is_whole
+        needs_all = self.clock.filters or settings.lengths or not is_whole
         if needs_all or not worthwhile(queries, settings.top_k, files):
             yield from super()._find(queries, settings)
             return

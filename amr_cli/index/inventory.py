@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -15,7 +15,7 @@ from amr_cli.audio.start_time import may_be_same_time, start_time
 from amr_cli.index.folder import IndexFolder
 from amr_cli.index.likeness import begins_with, is_copy, may_be_copies, opening_rms
 from amr_cli.index.places import Place, Stamp
-from amr_cli.index.recordings import IndexedFile
+from amr_cli.index.recordings import IndexedFile, from_here
 from amr_cli.index.schema import Entry
 from amr_cli.support.errors import counted
 from amr_cli.support.files import checksum, real_path, relative_path
@@ -136,29 +136,35 @@ class Inventory:
     def prune(self, named: Sequence[Path]) -> None:
         """Forgets the recordings that no file holds, and lists them.
 
-        A file whose whole folder is missing or empty may only be offline. Its recording is kept,
-        unless the file lay under one of the `named` folders, or none is named.
+        A folder that has lost every recording may only be offline. Its recordings are kept, unless
+        it is itself one of the `named` folders, or none is named.
         """
-        folders = [path.resolve() for path in named]
-
-        def may_be_offline(place: Place) -> bool:
-            path = place.locate(self._home)
-            looked_at = not folders or any(map(path.is_relative_to, folders))
-            return place.state == "gone" and not looked_at and not _holds_anything(path.parent)
-
         lost = [entry for entry in self.entries if not self._is_there(entry)]
-        forgotten = [entry for entry in lost if not any(map(may_be_offline, entry.places))]
+        places = (place for entry in self.entries for place in entry.places if place.may_hold_it)
+        paths = filter(os.path.exists, (place.locate(self._home) for place in places))
+        held = {folder for path in paths for folder in path.parents}
+        given = {path.resolve() for path in named} - held
+
+        def offline_folders(entry: Entry) -> set[Path]:
+            gone = (place.locate(self._home) for place in entry.places if place.state == "gone")
+            return {
+                p.parent
+                for p in gone
+                if named and p.parent not in held and given.isdisjoint(p.parents)
+            }
+
+        forgotten = [entry for entry in lost if not offline_folders(entry)]
         names = [self._file(entry).name for entry in forgotten if not entry.start_of]
         with self._catalogue.transaction():
             for entry in forgotten:
                 self._forget(entry)
         for name in names:
             log.info("forgot %s", name)
-        if kept := len(lost) - len(forgotten):
+        for folder, count in Counter(f for entry in lost for f in offline_folders(entry)).items():
             log.info(
-                "kept %s whose folder may only be offline; "
-                "`amr index --out %s --prune`, with no AUDIO, forgets those too",
-                *(counted(kept, "recording"), self._folder.path),
+                "kept %s of %s, which may only be offline; "
+                "give that folder itself, or no AUDIO, to forget them",
+                *(counted(count, "recording"), from_here(folder)),
             )
 
     def holds_recordings(self) -> bool:
@@ -294,10 +300,3 @@ class Inventory:
 
 def _length(entry: Entry) -> float | None:
     return entry.seconds and round(entry.seconds, 2)
-
-
-def _holds_anything(folder: Path) -> bool:
-    try:
-        return any(folder.iterdir())
-    except OSError:
-        return False

@@ -39,6 +39,7 @@ class Encoding:
     taggers: tuple[tuple[str, str], ...]
     """The name of each one's stream, and where to load it from."""
     speech: SpeechOptions | None = None
+    slow: int = 1
 
 
 def encode_part(
@@ -71,7 +72,8 @@ def encode_part(
             rates,
             WINDOW_SECONDS,
             encoding.channel,
-            unmixed_rate=speech and SPEECH_RATE,
+            unmixed_rate=SPEECH_RATE if speech else None,
+            heeds_band=True,
         )
         reader = _Reader(task, audio, read, first, overlap=2 * margin + 1)
     windows, began = reader.windows(first, end), first * WINDOW_SECONDS
@@ -93,7 +95,13 @@ def encode_part(
 
 @lru_cache(maxsize=1)
 def _model(encoding: Encoding) -> Model:
-    return Model(encoding.model, device=encoding.device, engine=encoding.engine, cache=False)
+    return Model(
+        encoding.model,
+        device=encoding.device,
+        engine=encoding.engine,
+        cache=False,
+        slow=encoding.slow,
+    )
 
 
 @lru_cache(maxsize=1)

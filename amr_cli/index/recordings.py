@@ -59,7 +59,7 @@ class IndexedFile:
 
     @property
     def timeline(self) -> Timeline:
-        return Timeline(self.folder.manifest.frame_rate, self.entry.seconds or 0)
+        return Timeline(self.folder.frame_rate, self.entry.seconds or 0)
 
     @property
     def blocks(self) -> int:
@@ -109,7 +109,7 @@ class IndexedFile:
     def read(self, first: int, end: int) -> Recording:
         """The blocks from `first` up to `end`."""
         catalogue, network = self.folder.catalogue, self.folder.manifest.network
-        rate, start = self.folder.manifest.frame_rate, first * BLOCK_SECONDS
+        rate, start = self.folder.frame_rate, first * BLOCK_SECONDS
         timeline = self.timeline.crop(start * rate, (end - first) * BLOCK_SECONDS * rate)
         rows = partial(catalogue.blocks, self.entry, first=first, end=end)
         try:

@@ -11,7 +11,7 @@ from amr_cli.encoders.transcript import WORDS
 from amr_cli.index.places import Place, Stamp
 from amr_cli.support.timeline import Breaks
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"amri")
 RECORD_TABLE = "(id INTEGER PRIMARY KEY AUTOINCREMENT, record TEXT NOT NULL, crc INTEGER NOT NULL)"
 """Each row is a JSON object. SQLite itself notices no change to a value, hence the CRC."""
@@ -59,6 +59,7 @@ class Settings:
     clock_format: str | None = None
     speech: Sequence[str | None] = ()
     """If words are kept: the fields of `SpeechOptions`."""
+    slow: int = 1
 
 
 @dataclass(eq=False)

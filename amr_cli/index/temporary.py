@@ -26,7 +26,7 @@ def index_of(
     if pipes := [name for name, path in files.items() if name == "-" or path.is_fifo()]:
         raise AmrError(f"{pipes[0]}: a pipe cannot be played again; save it to a file")
     failed = set(files)
-    with writing(out, model.name, heard.channel, heard.track) as folder:
+    with writing(out, model.name, heard.channel, heard.track, model.slow) as folder:
         extractor = model.extractor_with(speech)
         for recording in extractor.recordings(files, heard, "reading"):
             path = files[recording.name]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from amr_cli.audio.discovery import survey
+from amr_cli.audio.discovery import audio_files, survey
 from amr_cli.encoders.transcript import SpeechOptions
 from amr_cli.index.building import Builder
 from amr_cli.index.folder import writing
@@ -33,17 +33,20 @@ class Update:
     cluster: str | None
     speech: SpeechOptions | None = None
     transcript: str | None = None
+    slow: int | None = None
 
     def run(self, out: Path, paths: Sequence[Path], share: tuple[int, int] = (1, 1)) -> bool:
         """Whether every file could be read."""
-        listing, pattern = survey(paths), WallClock(self.clock_format).format
+        # An empty folder is no fault if it is given in order to forget what it held.
+        filled = [p for p in paths if not (self.prune and p.is_dir() and not audio_files(p))]
+        listing, pattern = survey(filled), WallClock(self.clock_format).format
         if self.transcript not in (None, BESIDE) and len(listing.files) > 1:
             raise AmrError(
                 f"one transcript cannot serve several recordings; use --transcript {BESIDE}"
             )
         with (
             workers(self.cluster) as pool,
-            writing(out, self.model, self.channel, self.track) as folder,
+            writing(out, self.model, self.channel, self.track, self.slow) as folder,
         ):
             if pattern:
                 with (catalogue := folder.catalogue).transaction():

@@ -40,7 +40,7 @@ class Listener:
             raise AmrError("spoken words cannot be found live; record them, and use `amr search`")
         self._settings = model.settings(queries, min_confidence=min_confidence)
         self.trackers = [Tracker(query, self._settings) for query in queries]
-        self._streams = LiveStreams(name, model.extractor.encoders)
+        self._streams = LiveStreams(name, model.extractor_for(queries).encoders)
         self._early, self._lag, self._whole_seconds = early, lag, 0
 
     @property

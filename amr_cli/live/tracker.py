@@ -36,7 +36,9 @@ class Tracker:
     def needed_from(self) -> float:
         """The earliest second that still bears on it."""
         manifest = self._settings.scorer.manifest
-        return max(self._past.length - manifest.history, 0) / manifest.frame_rate
+        return max(self._past.length - manifest.history, 0) / (
+            manifest.frame_rate * self.query.slow
+        )
 
     def update(self, heard: Recording, lag: float, early: bool) -> list[LiveMoment]:
         """The moments that ended at least `lag` seconds ago, and if `early` one that has begun."""

@@ -17,8 +17,16 @@ STREAMS_TABLE = (
 )
 
 
-def upgrade_catalogue(database: sqlite3.Connection, in_place: bool) -> None:
-    """From format 1 to 2. Unless `in_place`, temporary tables stand in, and the file is kept."""
+def upgrade_catalogue(database: sqlite3.Connection, version: int, in_place: bool) -> None:
+    """Unless `in_place`, the file is kept as it is. Format 3 only adds to what 2 may hold."""
+    if version == 1:
+        _from_format_1(database, in_place)
+    if in_place:
+        database.execute("PRAGMA user_version = 3")
+
+
+def _from_format_1(database: sqlite3.Connection, in_place: bool) -> None:
+    """To format 2. Unless `in_place`, temporary tables stand in."""
     with database:
         database.execute("BEGIN")
         home, channel, track = database.execute("SELECT * FROM settings").fetchall()[0]

@@ -21,6 +21,7 @@ from amr_cli.support.timeline import clock
 
 LONGEST_EXCERPT = 30
 MOST_EXCERPTS = 200
+HIGHEST_AUDIBLE_RATE = 48_000
 TIMELINE_STEPS = 500
 NUMBER_ROWS = 4
 NUMBER_WIDTH = 0.03
@@ -108,9 +109,16 @@ def _sounds(results: Results, pad: float) -> dict[Moment, str]:
         moments = [moment for moment in best if moment.file == file.name]
         spans = [(m.start - pad, min(m.end, m.start + LONGEST_EXCERPT) + pad) for m in moments]
         for index, samples, rate in excerpts(source, spans, results.track):
+            rate //= playing_slow(rate, results.slow)
+            samples = samples[: round((LONGEST_EXCERPT + 2 * pad) * rate)]
             encoded = base64.b64encode(audible_mp3(samples, rate, results.channel)).decode()
             sounds[moments[index]] = f"data:audio/mpeg;base64,{encoded}"
     return sounds
+
+
+def playing_slow(sample_rate: int, slow: int) -> int:
+    """A bat is played as slowly as it was heard. What people can hear is played as it is."""
+    return slow if sample_rate > HIGHEST_AUDIBLE_RATE else 1
 
 
 def audible_mp3(samples: Floats, rate: int, channel: int | None) -> bytes:

@@ -65,8 +65,8 @@ def _save(figure: Figure, path: Path) -> None:
 def _draw_spectrogram(axes: Axes, file: SearchedFile, results: Results) -> None:
     span = file.timeline.start, file.timeline.end
     for _, source in results.with_audio([file]):
-        levels = spectrogram(source, span, results.channel, results.track)
-        extent = (*span, 0, RATE / 2000)
+        levels = spectrogram(source, span, results.channel, results.track, results.slow)
+        extent = (*span, 0, RATE * results.slow / 2000)
         colours = LinearSegmentedColormap.from_list("levels", COLOURS)
         axes.imshow(levels, colours, aspect="auto", origin="lower", extent=extent, vmin=-RANGE_DB)
     axes.set_ylabel("kHz")

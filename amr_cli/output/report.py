@@ -10,9 +10,9 @@ import numpy as np
 
 from amr_cli.output.calendar import COLOURS, UNRECORDED, Calendar, calendars
 from amr_cli.output.colours import shade
-from amr_cli.search.counts import Count, common_zone, count
+from amr_cli.search.counts import Count, common_zone, continuations, count
 from amr_cli.search.moment import Moment
-from amr_cli.search.results import Results, one_line
+from amr_cli.search.results import MIDNIGHT, Results, one_line
 from amr_cli.support.errors import counted
 from amr_cli.support.timeline import clock, instant
 
@@ -75,6 +75,8 @@ def _log(
         return time.astimezone(zone) if time and time.tzinfo else time
 
     rows: dict[str | None, str] = {}
+    day_of: dict[Moment, str | None] = {}
+    earlier_part = {later: earlier for earlier, later in continuations(results).items()}
     for moment in sorted(results.of(query), key=lambda m: instant(m.time) if m.time else inf):
         time, level = local(moment), results.levels.get(moment)
         cells = (
@@ -84,14 +86,19 @@ def _log(
             f"{moment.confidence:.0%}",
             *(level or ("", "")),
             f"{_text(str(results.short_name(moment.file)))} at {clock(moment.start)}"
+            + " (continued)" * (moment in earlier_part)
             + (f"<br><q>{_text(moment.text)}</q>" if moment.text else ""),
         )
-        day = time.date().isoformat() if time else None
+        day = results.files[moment.file].day_of(time).isoformat() if time else None
+        # It is listed where it is counted: under the day on which it began.
+        day = day_of[moment] = day_of.get(earlier_part.get(moment, moment), day)
         rows[day] = rows.get(day, "") + "<tr>" + "".join(f"<td>{cell}" for cell in cells) + "\n"
     header = "<thead><tr>" + "".join(f"<th>{name}" for name in HEADINGS) + "<tbody>"
     parts = [f"<p>In all: {_totals(days)}."]
+    by_night = any(file.day_begins != MIDNIGHT for file in results.files.values())
     for total in days:
         name = f"{datetime.fromisoformat(total.period):%A %Y-%m-%d}" if total.period else "No time"
+        name = f"The night of {name}" if by_night and total.period else name
         parts.append(f"<h3>{name} <small>{_totals([total])}</small></h3>")
         parts += [f"<table>{header}{rows[total.period]}</table>"] if total.period in rows else []
     return "".join(parts)
@@ -100,6 +107,8 @@ def _log(
 def _totals(days: Sequence[Count]) -> str:
     moments = counted(sum(day.moments for day in days), "moment")
     seconds, recorded = sum(day.seconds for day in days), sum(day.recorded for day in days)
+    if seconds and not any(day.moments for day in days):
+        moments = "the end of an earlier moment"
     return f"{moments}, lasting {_length(seconds)} of {_length(recorded)} recorded"
 
 

@@ -28,7 +28,7 @@ class QueryInputs:
         query, recording, own = self.query, self.recording, self.own
         grid = Timeline(own.frame_rate, (own.first + len(own.values)) / own.frame_rate, own.first)
         tracks = {**audio_tracks(query, recording, own), **word_tracks(query, recording, grid)}
-        return Evaluator(query, tracks, own.frame_rate)
+        return Evaluator(query, tracks, own.frame_rate / query.slow)
 
     @cached_property
     def alignment(self) -> Stream:

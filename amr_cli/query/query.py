@@ -32,6 +32,14 @@ class Query:
     """False if the model cannot tell this sound, so that finding nothing proves nothing."""
     by_example: bool = False
     """Whether it came from examples alone, which have a calibration of their own."""
+    slow: int = 1
+    """How many times slower the audio must be heard."""
+    threshold: float | None = None
+    """The confidence that a saved detector asks for."""
+
+    @property
+    def is_call(self) -> bool:
+        return isinstance(self.tree, Sound) and self.tree.is_call
 
     @property
     def heard_as(self) -> str:

@@ -15,7 +15,7 @@ from amr_cli.query.tree import (
     Leaf,
     Node,
     Sound,
-    Topic,
+    Words,
     joins,
     leaves,
     ruled_out,
@@ -44,7 +44,8 @@ class QueryReader:
     interpreter: Interpreter
     vectors: Callable[[Floats], Floats]
     """From a phrase's tokens to its rows of `Query.vectors`."""
-    topic: Callable[[str], Topic]
+    topic: Callable[[str], Words] = Words
+    """The leaf for a topic."""
     blend: Callable[[Meaning], Blend | None] = lambda _: None
     """A tagger's part in a phrase."""
 

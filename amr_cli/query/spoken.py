@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from amr_cli.query.grammar import JOINER
 from amr_cli.query.meaning import Interpreter
-from amr_cli.query.tree import Topic, Words
+from amr_cli.query.tree import Words
 from amr_cli.support.errors import AmrError
 
 _QUOTE = '["\u201c\u201d\u201e\u00ab\u00bb]'
@@ -71,7 +71,7 @@ def has_placeholder(phrase: str) -> bool:
 
 
 def words_in(
-    phrase: str, said: list[str], topic: Callable[[str], Topic]
+    phrase: str, said: list[str], topic: Callable[[str], Words]
 ) -> tuple[Words | None, str]:
     """The words that a phrase of masked text asks for, and what else it says of their speaker."""
     numbers, rest = _PLACEHOLDER.findall(phrase), _PLACEHOLDER.sub("", phrase).strip(" :,")

@@ -7,8 +7,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from amr_cli.encoders.recording import LEVELS, Recording, Stream
 from amr_cli.encoders.transcript import Match
+from amr_cli.network.settings import SURROUNDINGS_SECONDS
 from amr_cli.query.evaluator import HEARD, Tracks
 from amr_cli.query.query import Query
+from amr_cli.query.surroundings import usual
 from amr_cli.query.tree import Blend, Leaf, Silence, Sound, Topic, Words, leaves, wanted
 from amr_cli.support.arrays import Bools, Floats, logit, windows_around, without_dips
 from amr_cli.support.errors import AmrError
@@ -16,6 +18,8 @@ from amr_cli.support.timeline import Timeline
 
 NEVER = -15.0
 """The log-odds of what is certainly not there."""
+BACKGROUND = -5.0
+"""The most that a recording may usually score, for examples of a sound that comes and goes."""
 RULED_OUT_SECONDS = 3
 """On either side of words that a query rules out. They are too brief to rule out much alone."""
 QUIET_DB, SILENT_DBFS = 18, -70
@@ -38,7 +42,7 @@ def audio_tracks(query: Query, recording: Recording, own: Stream) -> Tracks:
     """Those of sounds and silence, on the grid of `own`, which is (L, rows)."""
     tracks, levels = own_tracks(query, own.values.T), recording.streams.get(LEVELS)
     for sound in query.sounds:
-        _adjust(tracks[sound], sound, recording, own)
+        _adjust(tracks[sound], sound, recording, own, own.frame_rate / query.slow)
     if Silence() in leaves(query.tree):
         # Training has no levels, and asks for no silence on purpose.
         margins = quietness(levels) if levels else np.zeros(len(own.values))
@@ -46,10 +50,15 @@ def audio_tracks(query: Query, recording: Recording, own: Stream) -> Tracks:
     return tracks
 
 
-def _adjust(track: Floats, sound: Sound, recording: Recording, own: Stream) -> None:
+def _adjust(
+    track: Floats, sound: Sound, recording: Recording, own: Stream, frame_rate: float
+) -> None:
     if sound.blend:
         tagged = tagger_log_odds(recording, sound.blend)
         track[:] = sound.blend.mixed(track, np.interp(own.centres, tagged.centres, tagged.values))
+    if sound.frames and (sound.is_call or len(track) >= SURROUNDINGS_SECONDS * frame_rate):
+        # An example has a background too, and a recording may match that from end to end.
+        track -= (usual(track, frame_rate) - BACKGROUND).clip(0)
     # The encoder brings faint hum up to the level of music, which it then resembles.
     if sound.is_event and (levels := recording.streams.get(LEVELS)):
         track[featureless(levels)] = NEVER

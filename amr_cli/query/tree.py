@@ -37,6 +37,10 @@ class Sound:
     blend: Blend | None = None
     is_event: bool = False
     """Whether it is ruled out in faint, steady audio such as hum."""
+    frames: float | None = None
+    """How long its examples last, if that is a guide to how long a hit does."""
+    is_call: bool = False
+    """Whether it is so brief that it was fitted to copies of its example, laid over noise."""
 
 
 @dataclass(frozen=True)

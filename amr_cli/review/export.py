@@ -1,12 +1,19 @@
-"""A review's moments as a file to download."""
+"""A review's moments as a file to download: a list of them, or the recording without them."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from amr_cli.audio.media import probe
+from amr_cli.editing.containers import CONTAINERS
+from amr_cli.editing.cutting import Cutting
+from amr_cli.editing.plan import Action, Edges, Target
 from amr_cli.output.formats import FOR_ONE_FILE, FileFormat, render
+from amr_cli.query.spoken import quoted_phrases
+from amr_cli.search.marks import Mark
 from amr_cli.search.results import Results, one_line
 from amr_cli.support.tables import BYTE_ORDER_MARK
 
@@ -33,6 +40,19 @@ def download(results: Results, form: FileFormat, several_recordings: bool) -> Do
             own = replace(results, moments=[m for m in results.moments if m.file == name])
             files.writestr(f"{unique.as_posix()}.{suffix}", _encoded(own, form))
     return Download("moments.zip", archive.getvalue())
+
+
+def write_cleaned(
+    recording: Path, track: int | None, marks: Sequence[Mark], action: Action, folder: Path
+) -> Path:
+    """As `amr cut --from` writes it, in the recording's own format if amr can write that."""
+    media = probe(recording, track)
+    suffix = recording.suffix.lower()
+    suffix = suffix if suffix in CONTAINERS else ".mkv" if media.size else ".wav"
+    phrases = frozenset(words for mark in marks for words in quoted_phrases(mark.query))
+    cutting = Cutting(action, Edges(), path := folder / f"cleaned{suffix}", phrases)
+    cutting.write(cutting.spans({media: [Target(mark.span, mark.query) for mark in marks]}))
+    return path
 
 
 def _encoded(results: Results, form: FileFormat) -> bytes:

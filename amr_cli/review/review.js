@@ -1,14 +1,14 @@
-const SHORTEST_SPAN = 0.1;
-const NUDGE = 0.1;
-const POLL_MILLISECONDS = 1500;
-const SAVE_MILLISECONDS = 15000;
+// The page: the ranked cards, the keys, and saving.
 
-const byId = (id) => document.getElementById(id);
-const player = new Audio();
+import { Card } from "./card.js";
+import { byId, call as ask, isPlaying, opening, sentence, stop } from "./server.js";
+import { Timeline } from "./timeline.js";
+
+const POLL_MILLISECONDS = 1500;
+
 let query = "";
 let cards = [];
 let current = null;
-let playing = null;
 let latestRanking = 0;
 // Of the marks, as the page last showed them.
 let version = null;
@@ -20,128 +20,27 @@ const moved = new Map();
 let changes = Promise.resolve();
 let unsaved = 0;
 
-async function call(name, fields = {}, method = "GET") {
-  const signal = method === "POST" ? AbortSignal.timeout(SAVE_MILLISECONDS) : null;
-  const response = await fetch(`${name}?${new URLSearchParams({ query, ...fields })}`, { method, signal })
-    .catch(() => Promise.reject(new Error("amr review has stopped or does not answer; start it again")));
-  if (!response.ok) throw new Error(await response.text());
-  return response;
-}
-
-const sentence = (text) => (text && !/[.…]$/.test(text) ? `${text}.` : text);
+const call = (name, fields = {}, method = "GET") => ask(name, { query, ...fields }, method);
 const report = (error) => say(error.message);
+const page = { mark, select, open, report, moved: (card) => moved.get(query).add(card) };
+const timeline = new Timeline(page);
 
 function say(...texts) {
   byId("message").textContent = [failure, ...texts].filter(Boolean).map(sentence).join(" ");
   byId("message").classList.toggle("failed", Boolean(failure));
 }
 
-function clock(seconds) {
-  const time = new Date(Math.round(seconds * 10) * 100).toISOString().slice(14, 21);
-  return seconds < 3600 ? time.replace(/^0/, "") : `${Math.floor(seconds / 3600)}:${time}`;
-}
-
-class Card {
-  constructor(hit) {
-    this.hit = hit;
-    this.found = { ...hit };
-    this.element = byId("hit").content.firstElementChild.cloneNode(true);
-    this.shown = { file: hit.file, start: hit.from, end: hit.to };
-    this.part("img").src = `picture?${new URLSearchParams(this.shown)}`;
-    this.part("img").onerror = () => this.explainMissingPicture();
-    this.part(".name").textContent = hit.name;
-    this.part(".said").textContent = hit.text ?? "";
-    this.part(".confidence").textContent = hit.confidence ? `${Math.round(100 * hit.confidence)}%` : "";
-    this.part(".play").onclick = () => this.play().catch(report);
-    // The second click of a double click lands on the next card, which no one has heard yet.
-    this.part(".right").onclick = (event) => event.detail < 2 && mark(this, true);
-    this.part(".wrong").onclick = (event) => event.detail < 2 && mark(this, false);
-    this.element.addEventListener("focusin", () => select(this, false));
-    for (const edge of ["start", "end"]) this.makeMovable(edge);
-    this.draw();
-  }
-
-  part(selector) {
-    return this.element.querySelector(selector);
-  }
-
-  overlaps({ file, start, end }) {
-    return file === this.found.file && start < this.found.end && this.found.start < end;
-  }
-
-  async explainMissingPicture() {
-    this.part("img").hidden = true;
-    const reason = await call("picture", this.shown).then(() => "", (error) => error.message);
-    Object.assign(this.part(".offline"), { hidden: false, textContent: sentence(reason) });
-  }
-
-  place(seconds) {
-    return (100 * (seconds - this.hit.from)) / (this.hit.to - this.hit.from);
-  }
-
-  draw() {
-    const { start, end, from, to } = this.hit;
-    this.part(".times").textContent = `${clock(start)} to ${clock(end)}`;
-    this.part(".span").style.inset = `0 ${100 - this.place(end)}% 0 ${this.place(start)}%`;
-    for (const edge of ["start", "end"]) {
-      const handle = this.part(`.${edge}`);
-      handle.style.left = `${this.place(this.hit[edge])}%`;
-      Object.assign(handle, { ariaValueMin: from, ariaValueMax: to, ariaValueNow: this.hit[edge] });
-    }
-  }
-
-  move(edge, seconds) {
-    const { start, end, from, to } = this.hit;
-    const [least, most] = edge === "start" ? [from, end - SHORTEST_SPAN] : [start + SHORTEST_SPAN, to];
-    this.hit[edge] = Math.max(least, Math.min(Math.round(seconds * 100) / 100, most));
-    moved.get(query).add(this);
-    this.draw();
-  }
-
-  makeMovable(edge) {
-    const handle = this.part(`.${edge}`);
-    handle.onpointerdown = (event) => handle.setPointerCapture(event.pointerId);
-    handle.onpointermove = (event) => {
-      if (!handle.hasPointerCapture(event.pointerId)) return;
-      const { left, width } = this.part(".picture").getBoundingClientRect();
-      this.move(edge, this.hit.from + ((event.clientX - left) / width) * (this.hit.to - this.hit.from));
-    };
-    handle.onkeydown = (event) => {
-      const step = { ArrowLeft: -NUDGE, ArrowRight: NUDGE }[event.key];
-      if (step) this.move(edge, this.hit[edge] + step);
-    };
-  }
-
-  async play() {
-    const again = playing === this;
-    stop();
-    if (again) return;
-    playing = this;
-    const sound = await (await call("sound", this.shown)).blob();
-    if (playing !== this) return;
-    URL.revokeObjectURL(player.src);
-    player.src = URL.createObjectURL(sound);
-    // A key that moves on at once interrupts it, which is no fault.
-    await player.play().catch((error) => error.name === "AbortError" || Promise.reject(error));
-    const follow = () => {
-      const playhead = this.part(".playhead");
-      playhead.hidden = playing !== this;
-      playhead.style.left = `${Math.min(this.place(this.hit.from + player.currentTime), 100)}%`;
-      if (playing === this) requestAnimationFrame(follow);
-    };
-    follow();
-  }
-}
-
-function stop() {
-  player.pause();
-  playing = null;
-}
-
 function select(card, focus = true) {
   current = card ?? null;
   for (const other of cards) other.element.classList.toggle("current", other === current);
-  if (focus) current?.element.focus();
+  if (focus) current?.element.focus({ preventScroll: current === cards[0] });
+  if (current) timeline.follow(current.hit.file);
+}
+
+/** Puts a hit or a mark at the top. It stays there until it is marked or left. */
+function open(hit) {
+  const card = Object.assign(new Card(hit, page), { isOpened: true });
+  show([card, ...cards.filter((other) => !hit.id || other.hit.id !== hit.id)], card);
 }
 
 function show(next, selected) {
@@ -164,15 +63,19 @@ async function rank(keep) {
   // A hit may have been marked in another tab, or in the spreadsheet.
   const isOpen = (card) => !spans.some((span) => card.overlaps(span)) || hits.some((hit) => card.overlaps(hit));
   const edited = [...moved.get(query)].filter(isOpen);
-  const kept = keep && current && (isOpen(current) || !current.found.confidence) ? current : null;
+  const stays = (card) => isOpen(card) || card.isOpened || card.wasPlayed;
+  const kept = keep && current && stays(current) ? current : null;
   const ranked = hits
     .filter((hit) => !kept?.overlaps(hit))
-    .map((hit) => edited.find((card) => card.overlaps(hit)) ?? new Card(hit));
-  show([...new Set([kept, ...ranked, ...edited])].filter(Boolean), kept);
+    .map((hit) => edited.find((card) => card.overlaps(hit)) ?? new Card(hit, page));
+  const heard = cards.find(isPlaying);
+  const others = [...ranked, ...edited].filter((card) => !heard?.overlaps(card.found));
+  show([...new Set([kept, heard, ...others])].filter(Boolean), kept);
   version = answer.version;
   byId("tally").textContent = marked ? `${right} of ${marked} right` : "No marks yet";
   byId("undo").disabled = !answer.undoable;
   say(...notes, cards.length ? "" : advice(searched, marked));
+  await timeline.show(query);
 }
 
 async function poll() {
@@ -216,10 +119,11 @@ function change(what, work) {
 function mark(card, right) {
   if (card.element.ariaBusy === "true") return;
   card.element.ariaBusy = "true";
-  const [asked, { file, start, end }] = [query, card.hit];
+  const [asked, { id, file, start, end }] = [query, card.hit];
+  const verdict = right === null ? {} : { right };
   stop();
   change("That mark was not saved", async () => {
-    await call("mark", { query: asked, file, start, end, right }, "POST")
+    await call("mark", { query: asked, id, file, start, end, ...verdict }, "POST")
       .finally(() => (card.element.ariaBusy = "false"));
     moved.get(asked).delete(card);
     if (!cards.includes(card)) return;
@@ -233,8 +137,7 @@ function undo() {
   const asked = query;
   change("Nothing was undone", async () => {
     const hit = await (await call("undo", { query: asked }, "POST")).json();
-    const card = hit && asked === query && new Card(hit);
-    if (card) show([card, ...cards], card);
+    if (hit && asked === query) open(hit);
   });
 }
 
@@ -250,9 +153,16 @@ function search() {
   rank(false).catch(report);
 }
 
-async function save() {
+function exportList() {
+  const format = byId("format").value;
+  save(format === "sound" ? "detector" : "export", { format, unmarked: byId("which").value }).catch(report);
+}
+
+async function save(name, fields) {
   await changes;
-  const response = await call("export", { format: byId("format").value, unmarked: byId("which").value });
+  say("Saving…");
+  const response = await call(name, fields);
+  say();
   const [, download] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
   const href = URL.createObjectURL(await response.blob());
   Object.assign(document.createElement("a"), { href, download }).click();
@@ -264,7 +174,7 @@ const KEYS = {
   y: () => current && mark(current, true),
   n: () => current && mark(current, false),
   u: undo,
-  e: () => save().catch(report),
+  e: exportList,
   j: () => step(1),
   k: () => step(-1),
   arrowdown: () => step(1),
@@ -287,13 +197,17 @@ function onSubmit(id, action) {
   };
 }
 
-player.onended = stop;
 onSubmit("search", search);
-onSubmit("export", () => save().catch(report));
+onSubmit("export", exportList);
+onSubmit("clean", () => {
+  const fields = { file: timeline.file, action: byId("action").value, every_query: byId("every").checked };
+  save("cleaned", fields).catch(report);
+});
 byId("unsure").onchange = search;
-byId("undo").onclick = undo;
+byId("undo").onclick = (event) => event.detail < 2 && undo();
+// A button that was clicked would otherwise take the next Space for itself.
+document.addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
 
-const opening = await (await call("start")).json();
 byId("about").textContent = opening.about;
 byId("query").value = new URLSearchParams(location.hash.slice(1)).get("query") ?? opening.query;
 if (opening.examples && !opening.query) byId("query").placeholder = opening.examples;

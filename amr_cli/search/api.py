@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 from amr_cli.audio.inputs import AudioInput, as_files
 from amr_cli.encoders.cache import FeatureCache
 from amr_cli.encoders.extraction import Extractor, Selection
-from amr_cli.encoders.interface import AudioEncoder, TextEncoder
+from amr_cli.encoders.interface import MOST_SLOW, AudioEncoder, TextEncoder
 from amr_cli.encoders.recording import Recording
 from amr_cli.encoders.specs import EncoderPair
 from amr_cli.encoders.transcript import Caption, SpeechOptions, Transcriber
-from amr_cli.encoders.windows import LevelMeter, with_levels
-from amr_cli.model.calibration import Calibration
+from amr_cli.encoders.windows import LevelMeter, Slowed, with_levels
+from amr_cli.model.calibration import OF_CALLS, Calibration
 from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.model.manifest import Decoder, DecodingSettings
 from amr_cli.model.onnx.sessions import TEXT_ALONE, OnnxAudioEncoder, OnnxTextEncoder, onnx_scorer
@@ -31,26 +31,30 @@ from amr_cli.query.reader import QueryReader
 from amr_cli.query.spoken import about, quoted
 from amr_cli.search.collection import Collection
 from amr_cli.search.display import Display
-from amr_cli.search.examples import ExampleReader, ExampleSource, Given, Request, gather
 from amr_cli.search.files import Files, read_span
 from amr_cli.search.find import SearchSettings
-from amr_cli.search.lengths import Lengths
+from amr_cli.search.lengths import ANY_LENGTH, Lengths
 from amr_cli.search.moment import STANDARD_COUNT, Moment
 from amr_cli.search.results import Results
 from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
+from amr_cli.support.files import digest
 
 if TYPE_CHECKING:
     from amr_cli.encoders.taggers.interface import Tagger
+    from amr_cli.search.detector import Detector
+    from amr_cli.search.examples import ExampleSource, Request
+    from amr_cli.search.fitting import ExampleReader
     from amr_cli.search.topics import Topics
 
 log = logging.getLogger(__name__)
 
 Audio = Recording | AudioInput
 Queries = str | Query | Sequence[str | Query]
-Examples = Given | Sequence[Given]
+Example = str | os.PathLike[str] | Recording
+Examples = Example | Sequence[Example]
 
-NOTHING_MORE, ANY_LENGTH = Display(), Lengths()
+NOTHING_MORE = Display()
 
 
 class Wanted(NamedTuple):
@@ -77,12 +81,14 @@ class Model:
         speech_model: str | Path | None = None,
         language: str | None = None,
         transcript: str | Path | None = None,
+        slow: int | None = None,
     ) -> None:
         """A `tagger` is a .tflite file, or a folder or hub name of an audio classifier.
 
         An `encoder`, `msclap` or `msclap:FOLDER`, is for a model that was trained on feature files.
         A `speech_model` is a Whisper, by hub name or folder, and `language` is a code such as "de".
         A `transcript` takes their place: a recording's subtitles, or "beside" for each one's own.
+        With `slow`, audio is heard that many times slower. Otherwise examples may choose that.
         """
         if not isinstance(name, str | os.PathLike):
             raise AmrError(f"a model is given by its name or folder; not {type(name).__name__}")
@@ -95,6 +101,9 @@ class Model:
         self.calibration = tagged or self.manifest.calibration
         self.speech = SpeechOptions(str(speech_model) if speech_model else None, language)
         self.transcript = transcript and str(transcript)
+        if slow is not None and not (isinstance(slow, Integral) and 1 <= slow <= MOST_SLOW):
+            raise AmrError(f"slow must be a whole number from 1 to {MOST_SLOW}; not {slow!r}")
+        self.slow = slow
         self.runtime = Runtime(device, engine, self.folder)
         self.cache = FeatureCache.for_searches() if cache else None
         self._scorers: dict[bool, Scorer] = {}
@@ -177,6 +186,21 @@ class Model:
                 found.append(sound_caption(moment.query, moment.start, moment.end))
         return sorted(found, key=lambda caption: caption.start)
 
+    def save(
+        self,
+        path: str | Path,
+        query: str | None = None,
+        *,
+        like: Examples = (),
+        unlike: Examples = (),
+        min_confidence: float | None = None,
+    ) -> Query:
+        """Writes a detector, NAME.sound, which `like` then takes. It is replaced if it exists."""
+        texts = [query] if query else []
+        return self.save_from(
+            self.example_source(), Path(path), texts, like, unlike, min_confidence
+        )
+
     def query(self, text: str) -> Query:
         """How a text is understood: `heard_as`, whether it is `answerable`, and `notes` if not."""
         return self._read(text, True)
@@ -200,7 +224,12 @@ class Model:
         display: Display = NOTHING_MORE,
     ) -> Results:
         """Every search comes through here: of files or an index, from Python or a command."""
-        queries = self.queries(query, like, unlike, collection.example_source())
+        queries = self.queries(
+            query,
+            like,
+            unlike,
+            collection.example_source(self.example_source()) if like or unlike else None,
+        )
         return collection.search(queries, self.settings(queries, *wanted), display)
 
     def describe_in(self, collection: Collection, min_confidence: float | None) -> Results:
@@ -215,7 +244,11 @@ class Model:
         return describe(collection, list(map(self.query, sounds)), self.settings((), None, least))
 
     def queries(
-        self, query: Queries, like: Examples, unlike: Examples, source: ExampleSource | None = None
+        self,
+        query: Queries,
+        like: Examples,
+        unlike: Examples,
+        source: "ExampleSource | None" = None,
     ) -> list[Query]:
         """Each text, moved towards any examples; with no text, a query from the examples alone."""
         asked, like, unlike = _listed(query), _listed(like), _listed(unlike)
@@ -234,8 +267,14 @@ class Model:
             raise AmrError("with examples, a query must be text")
         if any(map(self.asks_for_words, asked)):
             raise AmrError("examples are of sounds, not of words; search for the two separately")
-        source = source or ExampleSource(self.encode_span)
-        return list(map(self.fitted, gather(asked, like, unlike, source)))
+        from amr_cli.search.examples import gather
+
+        return list(map(self.fitted, gather(asked, like, unlike, source or self.example_source())))
+
+    def example_source(self) -> "ExampleSource":
+        from amr_cli.search.examples import ExampleSource
+
+        return ExampleSource(self.extractor_at, self.slow)
 
     def settings(
         self,
@@ -250,20 +289,77 @@ class Model:
         if min_confidence is not None and not isinstance(min_confidence, Real):
             raise AmrError(f"min_confidence must be a number from 0 to 1; not {min_confidence!r}")
         decoding, calibration = self.decoding(decoder), self._calibration_for(queries)
-        least = calibration.min_confidence if min_confidence is None else min_confidence
+        saved = (query.threshold for query in queries if query.threshold is not None)
+        least = (
+            next(saved, calibration.min_confidence) if min_confidence is None else min_confidence
+        )
         scorer = self.scorer(slots=decoding.decoder == "detr")
         return SearchSettings(scorer, decoding, calibration, least, top_k, lengths)
 
-    def fitted(self, request: Request) -> Query:
+    def fitted(self, request: "Request") -> Query:
         if request.text and self.asks_for_words(request.text):
             return self.query(request.text)  # Marks adjust only queries for sounds.
+        if (saved := request.saved) and saved.fields.encoder != self._encoder_identity:
+            raise AmrError(
+                f"{request.name}: was saved with another audio encoder than this model's"
+            )
         start = self._reader.read(request.text) if request.text else None
         if start and (start.answerable or not any(excerpt.right for excerpt in request.excerpts)):
             start = self.query(start.name)  # Its notes still apply.
-        return self._example_reader.read(request.name, start, request.excerpts)
+        query = self._example_reader.read(request.name, start, request.excerpts)
+        query = replace(query, name=request.name if saved else query.name, slow=request.slow)
+        if saved is None:
+            return query
+        if saved.fields.weights != digest(self.manifest):
+            log.info("%s: was fitted again for this model; measure it again too", request.name)
+        elif len(saved.excerpts) == len(request.excerpts):
+            query = replace(query, vectors=saved.vectors)
+        return replace(query, threshold=saved.fields.threshold)
 
-    def encode_span(self, path: Path, start: float, end: float | None) -> Recording:
-        return self.encode(path, start=start, end=end)
+    def save_from(
+        self,
+        source: "ExampleSource",
+        path: Path,
+        texts: Sequence[str],
+        like: Examples,
+        unlike: Examples,
+        min_confidence: float | None,
+    ) -> Query:
+        from amr_cli.search.detector import SUFFIX, is_detector
+        from amr_cli.search.examples import gather
+
+        if not is_detector(path):
+            raise AmrError(f"{path}: a detector's name must end in {SUFFIX}")
+        requests = gather(texts, _listed(like), _listed(unlike), source)
+        if len(requests) != 1:
+            raise AmrError("a detector holds one query; say which")
+        self.detector(requests[0], source, min_confidence).write(path)
+        return self.fitted(requests[0])
+
+    def detector(
+        self, request: "Request", source: "ExampleSource", min_confidence: float | None
+    ) -> "Detector":
+        from amr_cli.search.detector import Detector, Fields
+
+        if (query := self.fitted(request)).has_words or self.tagger_name:
+            raise AmrError("a detector holds neither spoken words nor a tagger; leave them out")
+        if not query.answerable:
+            raise AmrError(f"{request.name}: was refused, so there is no detector to save")
+        fields = Fields(
+            text=request.text,
+            slow=request.slow,
+            threshold=self.settings([query], None, min_confidence).min_confidence,
+            encoder=self._encoder_identity,
+            weights=digest(self.manifest),
+            frame_rate=self.manifest.frame_rate * request.slow,
+            sources=sorted(request.sources()),
+        )
+        excerpts = map(replace(source, slow=request.slow).with_frames, request.excerpts)
+        return Detector(fields, query.vectors, list(excerpts))
+
+    @property
+    def _encoder_identity(self) -> str:
+        return self.stored.encoders.audio.identity()
 
     def decoding(self, decoder: Decoder | None = None) -> DecodingSettings:
         """The model's settings with another decoder, if it has the parts for that one."""
@@ -287,14 +383,29 @@ class Model:
             self._scorers[slots] = self._load_scorer(slots)
         return self._scorers[slots]
 
-    @cached_property
+    @property
     def extractor(self) -> Extractor:
+        return self.extractor_at(self.slow or 1)
+
+    @cached_property
+    def _plain_extractor(self) -> Extractor:
         encoders = with_levels(self._audio_encoder(), *filter(None, [self.tagger]))
         return Extractor(encoders, self.cache)
 
-    def extractor_with(self, speech: bool, sounds: bool = True) -> Extractor:
-        levels = [] if sounds else [LevelMeter(self.stored.encoders.audio.framing)]
-        extractor = self.extractor if sounds else Extractor(levels, self.cache)
+    def extractor_at(self, slow: int) -> Extractor:
+        if slow == 1:
+            return self._plain_extractor
+        if self.tagger_name:
+            raise AmrError("a tagger cannot hear slowed audio; leave it out, or add --slow 1")
+        return Extractor(with_levels(Slowed(self._plain_extractor.encoders[0], slow)), self.cache)
+
+    def extractor_with(
+        self, speech: bool, sounds: bool = True, slow: int | None = None
+    ) -> Extractor:
+        if sounds:
+            extractor = self.extractor_at(slow or self.slow or 1)
+        else:
+            extractor = Extractor([LevelMeter(self.stored.encoders.audio.framing)], self.cache)
         if speech and self.transcript:
             from amr_cli.speech.given import GivenTranscripts
 
@@ -304,7 +415,8 @@ class Model:
     def extractor_for(self, queries: Sequence[Query]) -> Extractor:
         """It makes only the streams that the queries need."""
         sounds = not queries or any(query.has_sounds for query in queries)
-        return self.extractor_with(any(query.has_words for query in queries), sounds)
+        speech = any(query.has_words for query in queries)
+        return self.extractor_with(speech, sounds, queries[0].slow if queries else None)
 
     @cached_property
     def topics(self) -> "Topics":
@@ -362,6 +474,8 @@ class Model:
 
     def _calibration_for(self, queries: Sequence[Query]) -> Calibration:
         by_example, own = [query.by_example for query in queries], self.manifest.example_calibration
+        if queries and all(query.is_call for query in queries):
+            return OF_CALLS
         if by_example and all(by_example) and own:
             return own
         if any(by_example):
@@ -399,7 +513,9 @@ class Model:
         return KnownSounds.read(self.folder)
 
     @cached_property
-    def _example_reader(self) -> ExampleReader:
+    def _example_reader(self) -> "ExampleReader":
+        from amr_cli.search.fitting import ExampleReader
+
         return ExampleReader(self.scorer(), self._known)
 
     @cached_property
@@ -409,7 +525,7 @@ class Model:
             query = self._reader.read(text, may_be_spoken)
             for note in query.notes:
                 log.warning("%s", note)
-            return query
+            return replace(query, slow=self.slow or 1)
 
         return read
 

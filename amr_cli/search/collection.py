@@ -4,14 +4,18 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from amr_cli.encoders.recording import Recording
 from amr_cli.query.query import Query
 from amr_cli.search.display import Display, Gatherer
-from amr_cli.search.examples import ExampleSource
 from amr_cli.search.find import Found, SearchSettings, find
 from amr_cli.search.moment import Moment, best
 from amr_cli.search.results import Results, SearchedFile
+from amr_cli.search.wall_clock import WallClock
+
+if TYPE_CHECKING:
+    from amr_cli.search.examples import ExampleSource
 
 
 @dataclass(eq=False)
@@ -20,7 +24,7 @@ class Collection(ABC):
 
     count: int
     """How many recordings there are."""
-    filters: str
+    clock: WallClock
     channel: int | None
     track: int | None
     files: dict[str, SearchedFile] = field(default_factory=dict)
@@ -34,7 +38,8 @@ class Collection(ABC):
         """With the streams that the queries need. With no queries, those that sounds need."""
 
     @abstractmethod
-    def example_source(self) -> ExampleSource: ...
+    def example_source(self, plain: "ExampleSource") -> "ExampleSource":
+        """From the model's own, one that hears examples as these recordings are heard."""
 
     def search(self, asked: Sequence[Query], settings: SearchSettings, display: Display) -> Results:
         queries = list(filter(settings.searches_for, asked))
@@ -48,6 +53,7 @@ class Collection(ABC):
             curves=gatherer.curves,
             unsure={name: gatherer.unsure(name, own) for name, own in moments.items()},
             refused=[query.name for query in asked if not query.answerable],
+            slow=asked[0].slow,
             with_text=any(query.has_words for query in asked),
         )
 
@@ -59,7 +65,7 @@ class Collection(ABC):
         for moment in moments:
             by_query[moment.query].append(moment)
         # Scores are the decoder's own within a file; only confidence compares across files.
-        for own in by_query.values() if self.count > 1 or self.filters else ():
+        for own in by_query.values() if self.count > 1 or self.clock.filters else ():
             own.sort(key=lambda moment: -moment.confidence)
         for own in by_query.values():
             kept = settings.lengths.of_moments(own)
@@ -71,7 +77,8 @@ class Collection(ABC):
             left_out={q: len(by_query[q]) - len(by_query[q][: settings.top_k]) for q in queries},
             min_confidence=settings.min_confidence,
             exhaustive=self.exhaustive,
-            filters=self.filters,
+            filters=self.clock.filters,
+            clock_format=self.clock.format,
             timeless=self.timeless,
             unread=self.failures,
             unfinished=self.unfinished,

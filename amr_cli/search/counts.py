@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from math import inf
 from typing import Literal
 
@@ -44,7 +44,7 @@ def count(results: Results, by: Period) -> list[Count]:
             recorded[period] += seconds
             places[period] = place
     rows: dict[tuple[str, str | None], Count] = {}
-    joins = {} if by == "file" else _joins(results)
+    joins = {} if by == "file" else continuations(results)
     continuing = set(joins.values())
     for moment in results.moments:
         file = results.files[moment.file]
@@ -85,13 +85,14 @@ def _split(
                 name, place = opening.isoformat(), instant(opening)
                 following = now + 3600 - (local - opening).total_seconds()
             else:
-                name, place = local.date().isoformat(), local.toordinal()
-                following = instant(datetime.combine(local.date() + timedelta(1), time()), zone)
+                day = file.day_of(local)
+                name, place = day.isoformat(), day.toordinal()
+                following = instant(datetime.combine(day + timedelta(1), file.day_begins), zone)
             yield name, place, min(following, closing) - now
             now = following
 
 
-def _joins(results: Results) -> dict[Moment, Moment]:
+def continuations(results: Results) -> dict[Moment, Moment]:
     """Each moment that runs on past the end of its file, and the rest of it in the next file."""
     ending, opening = [], defaultdict(list)
     for moment in results.moments:

@@ -15,9 +15,13 @@ from amr_cli.model.scorer import Scorer
 from amr_cli.query.inputs import QueryInputs
 from amr_cli.query.query import Query
 from amr_cli.query.tracks import NEVER
+from amr_cli.query.tree import Sound
 from amr_cli.support.arrays import Floats, sigmoid
 from amr_cli.support.errors import AmrError
 from amr_cli.support.timeline import Timeline
+
+EDGE_COST = 1.0
+"""In nats, of each edge of a call."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Evidence:
     run_network: Callable[[], Potentials | None]
     run_detr: Callable[[], Ranked]
     is_sentence: bool = False
+    usual_frames: float | None = None
+    """How long a hit should be, to judge by the query's examples."""
 
     @cached_property
     def potentials(self) -> Potentials | None:
@@ -61,6 +67,8 @@ def score(recording: Recording, query: Query, scorer: Scorer, floor: float | Non
     rows = inputs.alignment.rows(timeline.start, timeline.end)
 
     def run_network() -> Potentials | None:
+        if query.is_call:
+            return _cropped(_of_a_call(inputs.alignment.values), rows)
         potentials = scorer.potentials(recording, inputs.for_memory, query.tokens, floor)
         if potentials is None:
             return None
@@ -73,12 +81,19 @@ def score(recording: Recording, query: Query, scorer: Scorer, floor: float | Non
         run_network,
         run_detr=lambda: scorer.proposals(recording, inputs.for_memory[rows], query.tokens),
         is_sentence=query.is_sentence,
+        usual_frames=query.tree.frames if isinstance(query.tree, Sound) else None,
     )
 
 
 def query_inputs(recording: Recording, query: Query, scorer: Scorer) -> QueryInputs:
     own = scorer.log_odds(recording, query.vectors, query.tokens)
     return QueryInputs(own, query, recording, scorer.settings)
+
+
+def _of_a_call(alignment: Floats) -> Potentials:
+    """The network has learnt to bridge pauses and to doubt what is brief, so it is left out."""
+    edges = np.full(len(alignment), -EDGE_COST)
+    return Potentials(edges, edges.copy(), -alignment.astype(np.float64), touching=False)
 
 
 def _cropped(potentials: Potentials, rows: slice) -> Potentials:

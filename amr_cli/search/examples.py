@@ -1,32 +1,33 @@
-"""From clips, spans of recordings and marks to a query."""
+"""Gathering examples: clips, spans of recordings, folders, marks and detectors."""
 
 import json
 import logging
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from hashlib import sha256
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from amr_cli.encoders.recording import EMBEDDINGS, LEVELS, Recording
-from amr_cli.model.known_sounds import KnownSounds
-from amr_cli.model.scorer import Scorer
-from amr_cli.query.examples import Example, ExampleFitter
-from amr_cli.query.query import Query
-from amr_cli.search.evidence import query_inputs
+from amr_cli.audio.calls import Call, slow_for
+from amr_cli.audio.discovery import expand
+from amr_cli.encoders.extraction import Extractor, Selection
+from amr_cli.encoders.recording import FRAMES, LEVELS, Recording
+from amr_cli.encoders.windows import encode_windows
+from amr_cli.search.detector import Detector, Excerpt, is_detector
 from amr_cli.search.marks import (
     Mark,
     changed_since_marked,
-    latest,
     query_key,
     read_sheet,
     recording_id,
     text_of,
 )
-from amr_cli.support.arrays import Bools
+from amr_cli.search.planting import scenes
 from amr_cli.support.errors import AmrError, BadAudio
 from amr_cli.support.files import checksum, checksum_while, fingerprint
 from amr_cli.support.timeline import clock, parse_time
@@ -34,20 +35,11 @@ from amr_cli.support.timeline import clock, parse_time
 log = logging.getLogger(__name__)
 
 Given = str | os.PathLike[str] | Recording
-"""FILE, FILE#t=START,END, a CSV of marks, or what `Model.encode` gave."""
-Encode = Callable[[Path, float, float | None], Recording]
-"""A part of a file, from its start to its end in seconds."""
+"""FILE, FILE#t=START,END, a folder, a CSV of marks, a detector, or what `Model.encode` gave."""
 
 EMPTY_EXAMPLE_DBFS = -85
-AUDIBLE_RANGE_DB = 25
-STANDS_OUT_DB = 10
-FALSE_ALARM_NATS = 3
 LONGEST_OVERRUN = 0.5
-
-
-class Excerpt(NamedTuple):
-    recording: Recording
-    right: bool
+MOST_MEASURED, MEASURED_SECONDS, BACKGROUND_SECONDS = 6, 10, 0.25
 
 
 class Request(NamedTuple):
@@ -58,6 +50,14 @@ class Request(NamedTuple):
     excerpts: list[Excerpt]
     marked_as: str = ""
     """What its marks have in their `query` column."""
+    slow: int = 1
+    saved: Detector | None = None
+
+    def sources(self) -> set[str]:
+        """The `recording_id` of each file that its examples came from."""
+        paths = filter(os.path.isfile, {excerpt.recording.name for excerpt in self.excerpts})
+        own = {recording_id(checksum(Path(path))) for path in paths}
+        return own | set(self.saved.fields.sources if self.saved else ())
 
 
 class Stored(Protocol):
@@ -65,18 +65,22 @@ class Stored(Protocol):
 
     def span(self, start: float, end: float | None) -> Recording: ...
 
-    def __hash__(self) -> int: ...
+    def audio(self) -> Path: ...
 
 
-class ExampleSource(NamedTuple):
-    encode: Encode
+@dataclass(frozen=True)
+class ExampleSource:
+    """Where examples are read and encoded, as the recordings that are searched will be."""
+
+    extractor: Callable[[int], Extractor]
+    """For audio that is heard so many times slower."""
+    slow: int | None = None
+    """None if the examples may choose it."""
+    remedy: str = "give --slow {}"
+    heard: Callable[[Path], Selection] = lambda _: Selection()
+    indexed: Callable[[Path], Stored | None] = lambda _: None
     stored: Callable[[Mark], Stored | None] = lambda _: None
     """The recording that a mark was made on, if an index holds it."""
-
-    def recording_of(self, mark: Mark) -> Hashable:
-        with suppress(BadAudio):
-            return self.stored(mark) or mark.path
-        return mark.path
 
     def excerpt(self, mark: Mark) -> Excerpt:
         path, stored = mark.path, self.stored(mark)
@@ -84,8 +88,48 @@ class ExampleSource(NamedTuple):
             contents = checksum_while(path, fingerprint(path))
             if recording_id(contents) != mark.recording:
                 raise changed_since_marked(path, contents)
-        recording = stored.span(*mark.span) if stored else self.encode(path, *mark.span)
-        return Excerpt(_reaching(recording, mark.end), mark.right)
+        recording = stored.span(*mark.span) if stored else self.span(path, *mark.span)
+        return Excerpt(_reaching(recording, mark.end), bool(mark.right))
+
+    def span(self, path: Path, start: float, end: float | None) -> Recording:
+        """One that is indexed needs no audio."""
+        stored = self.indexed(path)
+        return stored.span(start, end) if stored else self._encoded(path, start, end)
+
+    def with_frames(self, excerpt: Excerpt) -> Excerpt:
+        """An index does not keep the encoder's frames, so they are made again from the audio."""
+        recording = excerpt.recording
+        if FRAMES in recording.streams or not (stored := self.indexed(Path(recording.name))):
+            return excerpt
+        span = recording.timeline.start, recording.timeline.end
+        return excerpt._replace(recording=self._encoded(stored.audio(), *span))
+
+    def call(self, path: Path, start: float, end: float | None) -> Call | None:
+        """None if it cannot be read or is silent, which is reported when it is encoded."""
+        from amr_cli.audio.reading import AudioFile
+
+        heard, first = self.heard(path), max(start - BACKGROUND_SECONDS, 0)
+        last = min(end or np.inf, start + MEASURED_SECONDS)
+        with suppress(BadAudio), AudioFile(path, track=heard.track) as audio:
+            rate, seconds = audio.sample_rate, last + BACKGROUND_SECONDS - first
+            blocks = islice(audio.mono(rate, heard.channel, first), int(seconds) + 1)
+            samples = np.concatenate([np.empty(0), *blocks])[: round(seconds * rate)]
+            example = slice(round((start - first) * rate), round((last - first) * rate))
+            if np.ptp(np.append(samples[example], 0)) > 10 ** (EMPTY_EXAMPLE_DBFS / 20):
+                return Call.within(samples, rate, example)
+        return None
+
+    def planted(self, calls: Sequence[Call]) -> Iterator[Excerpt]:
+        slow, encoders = self.slow or 1, self.extractor(self.slow or 1).encoders[:2]
+        rate = encoders[0].framing.sample_rate
+        for samples, spans in scenes(calls, rate // slow, slow):
+            scene = encode_windows("<planted>", encoders, [{rate: samples}])
+            for (start, end), right in spans if scene else ():
+                yield Excerpt(scene.within(start / slow, end / slow), right, is_planted=True)
+
+    def _encoded(self, path: Path, start: float, end: float | None) -> Recording:
+        part = replace(self.heard(path), start=start, end=end)
+        return self.extractor(self.slow or 1).recording(path, part)
 
 
 def gather(
@@ -96,36 +140,98 @@ def gather(
         raise AmrError(
             f"an example must be a path, or a Recording from encode; not {type(wrong[0]).__name__}"
         )
-    if any(map(_is_marks, unlike)):
-        raise AmrError("marks say themselves which are wrong; give them to --like")
-    tables = [Path(str(given)) for given in like if _is_marks(given)]
-    sheets = list(map(read_sheet, tables))
-    for problem in (problem for sheet in sheets for problem in sheet.problems):
-        log.warning("%s", problem)
-    marks = [mark for sheet in sheets for mark in sheet.marks]
-    if tables and not marks:
-        raise AmrError(f"{tables[0]}: holds no marks yet; make some with `amr review`")
-    sides = (True, like), (False, unlike)
-    clips = [(given, right) for right, side in sides for given in side if not _is_marks(given)]
-    excerpts = [Excerpt(_clip(given, source.encode), right) for given, right in clips]
+    if any(_is_marks(given) or is_detector(given) for given in unlike):
+        raise AmrError("marks and detectors say themselves what is wrong; give them to --like")
+    saved, marks, clips = _detector(like, texts), _marks(like), _clips(like, unlike)
+    source, calls = _at_their_speed(source, clips, marks, saved, may_slow=not texts)
+    slow, excerpts = source.slow or 1, list(saved.excerpts if saved else ())
+    if calls and not texts and all(call.is_brief(slow) for call in calls):
+        excerpts += source.planted(calls)
+    excerpts += [Excerpt(_clip(given, source), right) for given, right in clips]
 
-    own_query = _examples_query(_name(like), clips) if clips and not texts else ""
+    named = [*clips, *((given, True) for given in like if is_detector(given))]
+    own_query = _examples_query(_name(like), named) if named and not texts else ""
     marked = {query_key(mark.query): mark.query for mark in marks}
     if own_query and (not marks or query_key(own_query) in marked):
         marked = {query_key(own_query): own_query}
-    queries = list(marked.values())
-    requests = []
+    queries, requests = list(marked.values()), []
     for query in texts or queries:
         # Marks that were made by example alone have no text, so any text may name them.
         only_ones = len(queries) == 1 and not text_of(queries[0])
         own = [mark for mark in marks if mark.answers(queries[0] if only_ones else query)]
         if marks and not own:
-            others = ", ".join(f'"{query}"' for query in queries)
-            raise AmrError(f'{tables[0]}: has no marks for "{query}", only for {others}')
-        marked_excerpts = map(source.excerpt, latest(own, source.recording_of))
+            others, table = ", ".join(f'"{q}"' for q in queries), next(filter(_is_marks, like))
+            raise AmrError(f'{table}: has no marks for "{query}", only for {others}')
+        every = [*excerpts, *map(source.excerpt, own)]
         name = _name(like) if not query or (only_ones and not texts) else query
-        requests.append(Request(name, text_of(query) or None, [*excerpts, *marked_excerpts], query))
+        text = saved.fields.text if saved else text_of(query) or None
+        requests.append(Request(name, text, every, query, slow, saved))
     return requests
+
+
+def _at_their_speed(
+    source: ExampleSource,
+    clips: Sequence[tuple[Given, bool]],
+    marks: Sequence[Mark],
+    saved: Detector | None,
+    may_slow: bool,
+) -> tuple[ExampleSource, list[Call]]:
+    """The source with its speed settled, and the calls in the clips that are right."""
+    framing = source.extractor(1).encoders[0].framing
+    rate, shown = framing.sample_rate, [given for given, right in clips if right]
+    spans = [_parse(given) for given in shown if not isinstance(given, Recording)]
+    marked = [(m.path, *m.span) for m in marks if m.right and not (spans or text_of(m.query))]
+    measured = {span: source.call(*span) for span in (*spans, *marked)[:MOST_MEASURED]}
+    calls = {span: call for span, call in measured.items() if call}
+    settled = [
+        round(x.timeline.frame_rate / framing.frame_rate) for x in shown if isinstance(x, Recording)
+    ]
+    for own in (*settled, *([saved.fields.slow] if saved else [])):
+        if source.slow not in (None, own):
+            advice = source.remedy.format(own)
+            raise AmrError(
+                f"the examples were heard at --slow {own}, and not {source.slow}; {advice}"
+            )
+        source = replace(source, slow=own)
+    best = slow_for(list(calls.values()), rate)
+    if source.slow is None and may_slow and best > 1:
+        call = next(iter(calls.values()))
+        band = f"{call.low / 1000:.1f} to {call.high / 1000:.1f} kHz"
+        log.info("hearing %d times slower, for a call of %.2g s at %s", best, call.seconds, band)
+        source = replace(source, slow=best)
+    for (path, *_), call in calls.items():
+        if not call.is_heard(heard := rate * (source.slow or 1)):
+            advice = source.remedy.format(call.slow_for(rate))
+            raise AmrError(f"{path}: lies above the {heard // 2000} kHz that are heard; {advice}")
+    return replace(source, slow=source.slow or 1), [calls[span] for span in spans if span in calls]
+
+
+def _detector(like: Sequence[Given], texts: Sequence[str]) -> Detector | None:
+    paths = [Path(str(given)) for given in like if is_detector(given)]
+    if len(paths) > 1 or (paths and texts):
+        raise AmrError(f"{paths[0]}: a detector is a whole query; search for any other separately")
+    return Detector.read(paths[0]) if paths else None
+
+
+def _marks(like: Sequence[Given]) -> list[Mark]:
+    sheets = [read_sheet(Path(str(given))) for given in like if _is_marks(given)]
+    for problem in (problem for sheet in sheets for problem in sheet.problems):
+        log.warning("%s", problem)
+    marks = [mark for sheet in sheets for mark in sheet.marks]
+    if sheets and not marks:
+        raise AmrError(f"{sheets[0].path}: holds no marks yet; make some with `amr review`")
+    return marks
+
+
+def _clips(like: Sequence[Given], unlike: Sequence[Given]) -> list[tuple[Given, bool]]:
+    """Each with whether it is right. A folder stands for the recordings in it."""
+    clips: list[tuple[Given, bool]] = []
+    for given, right in (*((x, True) for x in like), *((x, False) for x in unlike)):
+        if not isinstance(given, Recording) and os.path.isdir(given):
+            clips += [(path, right) for path in expand([Path(given)])]
+        elif not (_is_marks(given) or is_detector(given)):
+            clips.append((given, right))
+    return clips
 
 
 def _examples_query(name: str, clips: Sequence[tuple[Given, bool]]) -> str:
@@ -137,40 +243,6 @@ def _examples_query(name: str, clips: Sequence[tuple[Given, bool]]) -> str:
     return f"{name} [examples {sha256(''.join(sorted(described)).encode()).hexdigest()[:8]}]"
 
 
-class ExampleReader:
-    def __init__(self, scorer: Scorer, known: KnownSounds | None) -> None:
-        none = np.empty((0, scorer.settings.alignment_width))
-        self.scorer, self.fitter = scorer, ExampleFitter(known.embeddings if known else none)
-
-    def read(self, name: str, start: Query | None, excerpts: Sequence[Excerpt]) -> Query:
-        shown = any(excerpt.right for excerpt in excerpts)
-        if start is None and not shown:
-            raise AmrError("there are only counter-examples; add --like, or a text to start from")
-        # If the model cannot answer the text, it only serves as the query's name.
-        query = start if start and (start.answerable or not shown) else self.fitter.blank(name)
-        examples = [self._example(excerpt, query) for excerpt in excerpts]
-        return self.fitter.fit(query, examples) if examples else query
-
-    def _example(self, excerpt: Excerpt, query: Query) -> Example:
-        recording, scorer = excerpt.recording, self.scorer
-        sound, span = _sound(recording), (recording.timeline.start, recording.timeline.end)
-        log_odds = query_inputs(recording, query, scorer).alignment.part(*span).values
-        if not (excerpt.right or query.by_example):
-            # A false alarm comes from its best frames, which need not be its loudest.
-            sound = log_odds >= log_odds.max() - FALSE_ALARM_NATS
-        embedding = scorer.embedded(recording)[EMBEDDINGS][sound].mean(0)
-        return Example(embedding, float(log_odds[sound].mean()), excerpt.right)
-
-
-def _sound(recording: Recording) -> Bools:
-    """(L,): the frames that are the example, and not the silence or background around it."""
-    levels = recording[LEVELS]
-    quiet, loud = np.percentile(levels, 10), levels.max()
-    below = (loud - quiet) / 2 if loud - quiet > STANDS_OUT_DB else AUDIBLE_RANGE_DB
-    kept: Bools = levels >= loud - min(below, AUDIBLE_RANGE_DB)
-    return kept
-
-
 def _is_marks(given: Given) -> bool:
     return not isinstance(given, Recording) and Path(given).suffix.lower() == ".csv"
 
@@ -180,12 +252,12 @@ def _name(like: Sequence[Given]) -> str:
     return f"like {''.join(names[:1])}" + f" and {len(names) - 1} more" * (len(names) > 1)
 
 
-def _clip(given: Given, encode: Encode) -> Recording:
+def _clip(given: Given, source: ExampleSource) -> Recording:
     if isinstance(given, Recording):
         recording = given
     else:
         path, start, end = _parse(given)
-        recording = _reaching(encode(path, start, end), end)
+        recording = _reaching(source.span(path, start, end), end)
     if recording[LEVELS].max() < EMPTY_EXAMPLE_DBFS:
         name = recording.name if isinstance(given, Recording) else given
         raise AmrError(f"{name}: is silent; give an example in which the sound is heard")

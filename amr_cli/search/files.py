@@ -7,6 +7,7 @@ from dataclasses import replace
 from hashlib import blake2b
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,12 +18,14 @@ from amr_cli.encoders.extraction import Extractor, Selection
 from amr_cli.encoders.recording import Recording
 from amr_cli.query.query import Query
 from amr_cli.search.collection import Collection
-from amr_cli.search.examples import ExampleSource
 from amr_cli.search.results import SearchedFile
 from amr_cli.search.wall_clock import WallClock
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import identity
 from amr_cli.support.timeline import Timeline
+
+if TYPE_CHECKING:
+    from amr_cli.search.examples import ExampleSource
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +47,10 @@ class Files(Collection):
         """
         self._extractor, self._selection, self._encoded = extractor, selection, encoded
         self._sources, self._each_once = sources, each_once
-        self._clock = clock or WallClock()
         names = [*sources, *(recording.name for recording in encoded)] if clock else []
-        self._times = {name: start_time(Path(name), self._clock.format) for name in names}
+        self._times = {name: start_time(Path(name), clock and clock.format) for name in names}
         count = len(sources) + len(encoded)
-        super().__init__(count, self._clock.filters, selection.channel, selection.track)
+        super().__init__(count, clock or WallClock(), selection.channel, selection.track)
         self.unread: set[str] = set()
         """After a search, the names of those that failed."""
 
@@ -64,26 +66,29 @@ class Files(Collection):
             name = recording.name
             source, began = self._sources.get(name, Path(name)), self._times.get(name)
             file = SearchedFile(name, source, recording.timeline, began, None, recording.breaks)
-            yield from self._wanted_parts(self._clock.applied(file), recording.within)
+            yield from self._wanted_parts(self.clock.applied(file), recording.within)
         self.failures += len(self.unread)
 
-    def example_source(self) -> ExampleSource:
-        def encode(path: Path, start: float, end: float | None) -> Recording:
+    def example_source(self, plain: "ExampleSource") -> "ExampleSource":
+        def heard(path: Path) -> Selection:
             # --channel and --track apply only to searched files; another may not have them.
             searched = identity(path) in (identity(Path(name)) for name in self._sources)
-            heard = self._selection if searched else Selection()
-            return read_span(self._extractor(()), path, replace(heard, start=start, end=end))
+            return self._selection if searched else Selection()
 
-        return ExampleSource(encode)
+        if not self._encoded:
+            return replace(plain, heard=heard)
+        rate = plain.extractor(1).encoders[0].framing.frame_rate
+        slow, remedy = self._encoded[0].timeline.frame_rate / rate, "encode with Model(slow={})"
+        return replace(plain, heard=heard, slow=round(slow), remedy=remedy)
 
     def _may_be_wanted(self, name: str) -> bool:
         """Before it is encoded, by the length in its header if that can be trusted."""
-        if not self._clock.filters:
+        if not self.clock.filters:
             return True
         from amr_cli.audio.length import longest_seconds
 
         timeline = Timeline(1, longest_seconds(self._sources[name]))
-        file = self._clock.applied(SearchedFile(name, Path(name), timeline, self._times[name]))
+        file = self.clock.applied(SearchedFile(name, Path(name), timeline, self._times[name]))
         self.timeless += [name] * (file.began is None and os.path.exists(name))
         return bool(file.parts) or not os.path.exists(name)
 

@@ -1,6 +1,6 @@
 """`find_moments`: one query on one recording. Every kind of search comes through here."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +13,14 @@ from amr_cli.model.scorer import Scorer
 from amr_cli.query.query import Query
 from amr_cli.search.decoders import decode
 from amr_cli.search.evidence import Evidence, score
-from amr_cli.search.lengths import Lengths
+from amr_cli.search.lengths import ANY_LENGTH, Lengths
 from amr_cli.search.moment import STANDARD_COUNT, Candidate, Moment, confident
 from amr_cli.search.spoken import spoken_candidates, words_around
 from amr_cli.support.arrays import Floats, logit, span_means
 
 CANDIDATES_PER_EXPECTED_MOMENT = 6
+LONGER_THAN_EXAMPLES = 3
+"""Past this many times their length, a span counts as shorter the longer it is."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class SearchSettings:
     min_confidence: float
     top_k: int | None = STANDARD_COUNT
     """How many moments a query has over all recordings. None is all that are confident."""
-    lengths: Lengths = field(default_factory=Lengths)
+    lengths: Lengths = ANY_LENGTH
 
     def floor(self, query: Query) -> float | None:
         """No span is confident enough unless the alignment of one of its frames reaches this."""
@@ -107,13 +109,15 @@ def cues(evidence: Evidence, ranked: Ranked) -> Floats:
     starts = np.clip(ranked.spans[:, 0].round(), 0, len(evidence.alignment) - 1)
     ends = np.maximum(ranked.spans[:, 1].round(), starts + 1)
     spans = np.column_stack([starts, ends]).astype(np.int64)
-    has_crf = evidence.potentials is not None
+    has_crf, lengths = evidence.potentials is not None, np.log(ends - starts)
+    if evidence.usual_frames:
+        lengths -= 3 * (lengths - np.log(LONGER_THAN_EXAMPLES * evidence.usual_frames)).clip(0)
     return np.column_stack(
         [
             logit(evidence.overlaps.hit_chance(spans) if has_crf else ranked.scores),
             logit(span_means(evidence.presence, spans)),
             span_means(evidence.alignment, spans),
-            np.log(ends - starts),
+            lengths,
             np.ones(len(spans)),
             [evidence.alignment[start:end].max() for start, end in spans.tolist()],
             np.full(len(spans), evidence.is_sentence),

@@ -47,3 +47,6 @@ class Lengths:
                 spans.remove(span)
                 joined.append(replace(moment, start=span[0], end=span[1]))
         return joined
+
+
+ANY_LENGTH = Lengths()

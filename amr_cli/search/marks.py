@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from amr_cli.support.errors import AmrError, BadAudio
-from amr_cli.support.files import read_text, real_path, relative_path
+from amr_cli.support.files import digest, read_text, real_path, relative_path
 from amr_cli.support.tables import (
     BYTE_ORDER_MARK,
     Row,
@@ -22,18 +22,22 @@ from amr_cli.support.tables import (
 )
 from amr_cli.support.timeline import Span
 
-FORMAT_VERSION = 2
-COLUMNS = "file", "start", "end", "verdict", "query", "format", "recording"
+FORMAT_VERSION = 3
+COLUMNS = "file", "start", "end", "verdict", "query", "format", "recording", "id", "made"
 REQUIRED = COLUMNS[:4]
 VERDICTS = {
     **dict.fromkeys(["right", "yes", "y", "true", "1"], True),
     **dict.fromkeys(["wrong", "no", "n", "false", "0"], False),
+    **dict.fromkeys(["undone", ""], None),
 }
 EXAMPLES_QUERY = re.compile(r"(like .*) \[examples ([0-9a-f]{8})\]", re.IGNORECASE)
 """How the `query` column names a search by examples alone."""
-NAMED_CELL = re.compile(r"(query|recording): (.*)", re.IGNORECASE)
+NAMED_CELL = re.compile(r"(query|recording|id|made): (.*)", re.IGNORECASE)
 """A cell after the last column, for a value that the sheet has no column for."""
-SAME_HIT_OVERLAP = 0.3
+OWN_CELLS = {"recording": "r[0-9a-f]{10}", "id": "m[0-9a-f]{10}", "made": r"\d{8}T\d{6}\.\d{6}Z"}
+"""A sheet may have columns of these names for the user's own purposes, so others are ignored."""
+STAMP = "%Y%m%dT%H%M%S.%fZ"
+"""ISO 8601 without dashes, which no spreadsheet takes for a date and writes in its own way."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,14 @@ class Mark:
     path: Path
     start: float
     end: float
-    right: bool
+    right: bool | None
+    """None if it has been undone."""
     query: str = ""
     recording: str = ""
     """The `recording_id` of the file when it was marked, if the sheet holds it."""
+    id: str = ""
+    """Rows with one id are one mark, and the newest counts."""
+    made: str = field(default="", compare=False)
 
     @property
     def span(self) -> Span:
@@ -54,24 +62,34 @@ class Mark:
         return query_key(self.query) == query_key(query)
 
 
-class Sheet(NamedTuple):
+@dataclass(frozen=True)
+class Sheet:
     """A file of marks, as it was read."""
 
     path: Path
     text: str
     table: Table
-    rows: list[tuple[Mark, Row]]
-    problems: list[str]
+    rows: list[Mark] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
     """One line for each row that looks like a mark but cannot be used."""
+    stamps: set[tuple[str, str]] = field(default_factory=set)
+    """The id and time of every row, whether it can be used or not."""
+    unassigned: set[str] = field(default_factory=set)
+    """The ids of rows that were typed in with no query, where it is not clear which is meant."""
+
+    @cached_property
+    def newest(self) -> dict[str, Mark]:
+        return {mark.id: mark for mark in sorted(self.rows, key=lambda mark: mark.made)}
 
     @property
     def marks(self) -> list[Mark]:
-        return [mark for mark, _ in self.rows]
+        """Those that stand."""
+        return [mark for mark in self.newest.values() if mark.right is not None]
 
-    def format_row(self, mark: Mark, needs_recording: bool) -> str:
+    def format_row(self, mark: Mark) -> str:
         """A line in this sheet's own dialect, with its cells in the sheet's order."""
         table = self.table
-        times = "".join(row.get("start") + row.get("end") for _, row in self.rows)
+        times = "".join(row.get("start") + row.get("end") for row in table.rows)
         decimal_comma = "," in times or (table.delimiter == ";" and "." not in times)
         start, end = (str(t).replace(".", "," if decimal_comma else ".") for t in mark.span)
         values = {
@@ -79,14 +97,12 @@ class Sheet(NamedTuple):
             "file": relative_path(mark.path, _folder(self.path)),
             "start": start,
             "end": end,
-            "verdict": "right" if mark.right else "wrong",
-            "query": mark.query,
-            "format": "2" if EXAMPLES_QUERY.fullmatch(mark.query) else "1",
-            "recording": mark.recording,
+            "verdict": {True: "right", False: "wrong", None: "undone"}[mark.right],
+            "format": str(FORMAT_VERSION),
+            **{name: getattr(mark, name) for name in ("query", *OWN_CELLS)},
         }
         cells = [values.pop(column, "") for column in table.columns]
-        needed = ["query"] + ["recording"] * needs_recording
-        cells += [f"{name}: {values[name]}" for name in needed if values.get(name)]
+        cells += [f"{name}: {values[name]}" for name in ("query", *OWN_CELLS) if values.get(name)]
         return csv_row(cells, table.delimiter, table.line_ending)
 
 
@@ -96,16 +112,44 @@ def read_sheet(path: Path, text: str | None = None) -> Sheet:
     table = parse_table(csv_row(COLUMNS) if is_blank(text) else text, path, REQUIRED)
     if table is None:
         raise AmrError(f"{path}: not a file of marks; it needs the columns {', '.join(REQUIRED)}")
-    sheet, folder = Sheet(path, text, table, [], []), _folder(path)
-    for row in filter(_has_verdict, table.rows):
+    sheet, folder = Sheet(path, text, table), _folder(path)
+    for row in table.rows:
+        cells = _cells(row)
+        sheet.stamps.add((cells["id"], cells["made"]))
+        if not ((row.get("verdict") or cells["id"]) and (row.get("start") or row.get("end"))):
+            continue
+        if row.get("format").isdecimal() and int(row.get("format")) > FORMAT_VERSION:
+            raise AmrError(f"{row.place}: written by a newer amr; upgrade to read it")
         try:
-            sheet.rows.append((_mark(row, folder), row))
+            sheet.rows.append(mark := _mark(row, cells, folder))
         except AmrError as error:
             sheet.problems.append(f"{error} (the row is skipped)")
         else:
-            if row.get("format").isdecimal() and int(row.get("format")) > FORMAT_VERSION:
-                raise AmrError(f"{row.place}: written by a newer amr; upgrade to read it")
+            if not (mark.query or mark.made or row.get("format")):
+                sheet.unassigned.add(mark.id)
+    queries = {query_key(mark.query): mark.query for mark in sheet.rows if mark.query}
+    if len(queries) == 1:
+        (only,) = queries.values()
+        sheet.rows[:] = (
+            replace(m, query=only) if m.id in sheet.unassigned and not m.query else m
+            for m in sheet.rows
+        )
+        sheet.unassigned.clear()
     return sheet
+
+
+def mark_id(*parts: object) -> str:
+    """It starts with a letter, so that no spreadsheet takes it for a number."""
+    return f"m{digest(*parts)[:10]}"
+
+
+def stamp_after(latest: str) -> str:
+    """Now, unless a clock has been set back since the `latest` row was made."""
+    now = datetime.now(UTC)
+    with suppress(ValueError):
+        then = datetime.strptime(latest, STAMP).replace(tzinfo=UTC)
+        now = max(now, then + timedelta(microseconds=1))
+    return now.strftime(STAMP)
 
 
 def is_blank(text: str) -> bool:
@@ -135,45 +179,34 @@ def recording_id(sha256: str) -> str:
     return f"r{sha256[:10]}"
 
 
-def same_hit(one: Span, other: Span) -> bool:
-    """Measured against the shorter span, so that a hit is still itself after it is trimmed."""
-    overlap = min(one[1], other[1]) - max(one[0], other[0])
-    return overlap >= SAME_HIT_OVERLAP * min(one[1] - one[0], other[1] - other[0])
-
-
-def latest(marks: Iterable[Mark], recording_of: Callable[[Mark], Hashable]) -> list[Mark]:
-    """Of one query's marks, the last of each hit."""
-    by_recording: dict[Hashable, list[Mark]] = defaultdict(list)
-    for mark in marks:
-        own = by_recording[recording_of(mark)]
-        own[:] = [*(earlier for earlier in own if not same_hit(earlier.span, mark.span)), mark]
-    return [mark for own in by_recording.values() for mark in own]
-
-
 def _folder(sheet: Path) -> Path:
     return Path(os.path.realpath(sheet.parent))
 
 
-def _has_verdict(row: Row) -> bool:
-    return bool(row.get("verdict") and (row.get("start") or row.get("end")))
-
-
-def _mark(row: Row, folder: Path) -> Mark:
-    verdict, cells = tidy(row.get("verdict")), dict(row.cells)
-    if verdict not in VERDICTS:
-        raise AmrError(f"{row.place}: the verdict {verdict!r} is neither right nor wrong")
+def _cells(row: Row) -> dict[str, str]:
+    """Those that may be in a column or in a named cell."""
+    cells = {name: row.get(name) for name in ("query", *OWN_CELLS)}
     # A spreadsheet that saves named cells gives them blank headings.
     for cell in (*row.unheaded, *row.surplus):
         if named := NAMED_CELL.fullmatch(cell):
             name = column_key(named[1])
-            cells[name] = cells.get(name) or named[2]
+            cells[name] = cells[name] or named[2]
+    for name, pattern in OWN_CELLS.items():
+        text = cells[name].upper() if name == "made" else cells[name].lower()
+        cells[name] = text if re.fullmatch(pattern, text) else ""
+    return cells
+
+
+def _mark(row: Row, cells: dict[str, str], folder: Path) -> Mark:
+    if (verdict := tidy(row.get("verdict"))) not in VERDICTS:
+        raise AmrError(f"{row.place}: the verdict {verdict!r} is neither right nor wrong")
     if not all(map(NAMED_CELL.fullmatch, row.surplus)):
         raise AmrError(f"{row.place}: more cells than columns; quote any that holds the separator")
     start, end = row.seconds("start"), row.seconds("end")
     if end <= start:
         raise AmrError(f"{row.place}: the end must come after the start")
-    path = real_path(folder / as_written(row.text("file")))
-    query, recording = as_written(cells.get("query", "")), cells.get("recording", "").lower()
-    # A sheet may have a column of that name for the user's own purposes.
-    recording = recording if re.fullmatch(r"r[0-9a-f]{10}", recording) else ""
-    return Mark(path, start, end, VERDICTS[verdict], query, recording)
+    name, query = as_written(row.text("file")), as_written(cells["query"])
+    # A row with no id is the same mark as another only if it is of exactly the same span.
+    own_id = cells["id"] or mark_id(name, cells["recording"], start, end, query_key(query))
+    place = real_path(folder / name), start, end
+    return Mark(*place, VERDICTS[verdict], query, cells["recording"], own_id, cells["made"])

@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path, PurePath
@@ -23,6 +23,7 @@ from amr_cli.support.timeline import Breaks, Span, Timeline, instant, local_time
 log = logging.getLogger(__name__)
 
 CURVE_STEPS = 1500
+MIDNIGHT = time()
 # Controls, line and paragraph separators, and bytes of a file name that are not UTF-8.
 UNPRINTABLE = frozenset({"Cc", "Cs", "Zl", "Zp"})
 
@@ -51,6 +52,8 @@ class SearchedFile:
     breaks: Breaks = field(default_factory=Breaks)
     parts: Sequence[Span] | None = None
     """If only some times are wanted: the stretches of `timeline` that are searched."""
+    day_begins: time = MIDNIGHT
+    """If only nights are wanted, it is when they end, so that each counts under its evening."""
 
     @property
     def length(self) -> float:
@@ -67,6 +70,9 @@ class SearchedFile:
 
     def time_at(self, seconds: float) -> datetime | None:
         return self.began and local_time(self._instant_at(seconds), self.began.tzinfo)
+
+    def day_of(self, local: datetime) -> date:
+        return local.date() - timedelta(days=local.time() < self.day_begins)
 
     def stretches(self, start: float, end: float) -> list[tuple[float, float, float]]:
         """A span, cut where the clock jumps: each piece's start, its end and its first instant."""
@@ -117,6 +123,8 @@ class Results:
     """Files that were left out because an index has not finished them."""
     channel: int | None = None
     track: int | None = None
+    slow: int = 1
+    clock_format: str | None = None
     fps: FrameRate | None = None
     """The frame rate of a timeline, for a recording that has no picture."""
     _without_audio: set[str] = field(default_factory=set)

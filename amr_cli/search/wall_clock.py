@@ -12,11 +12,15 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from amr_cli.audio.name_times import check_pattern
 from amr_cli.audio.start_time import FROM_CONTAINER
 from amr_cli.search.results import SearchedFile
-from amr_cli.support.errors import AmrError
+from amr_cli.support.errors import AmrError, warn_about
 from amr_cli.support.timeline import Span, instant, local_time, merge
 
 DAY = timedelta(days=1)
 SHORTEST_PART = 0.01
+REPEATED_HOUR = (
+    "its time is in the hour that repeats when clocks go back, and is taken as the first of the "
+    "two; to say otherwise, put the offset in its name, as in 20241027T023000+0100"
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,17 @@ class WallClock:
 
     def applied(self, file: SearchedFile) -> SearchedFile:
         """In this clock's zone, and with the `parts` that are wanted. There may be none."""
-        file = replace(file, began=file.began and self.in_zone(file.began))
+        began = file.began and self.in_zone(file.began)
+        if (
+            began
+            and file.began
+            and not file.began.tzinfo
+            and instant(began) < instant(began.replace(fold=1))
+        ):
+            warn_about(file.name, REPEATED_HOUR)
+        is_a_night = self._hours and self._hours[1] < self._hours[0]
+        day_begins = self._hours[1] if self._hours and is_a_night else time()
+        file = replace(file, began=began, day_begins=day_begins)
         if not self.filters:
             return file
         whole = file.timeline.start, file.timeline.end

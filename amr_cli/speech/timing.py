@@ -49,4 +49,4 @@ def _later(times: Floats, texts: Sequence[str]) -> Floats:
     following = times[1:, 1] - times[1:, 0]
     shifts = SHARE_OF_NEXT_WORD * following - SECONDS_A_LETTER * np.diff(letters)
     shifts = shifts.clip(0, MOST_SHARE * following)
-    return times + np.column_stack([np.append(0, shifts), np.append(shifts, 0)])
+    return np.asarray(times + np.column_stack([np.append(0, shifts), np.append(shifts, 0)]))

@@ -17,8 +17,17 @@ ON_TOPIC, SHARE_OF_PEAK = 0.12, 0.4
 """A passage is a run of sentences whose cosines exceed, on the whole, both this and that share
 of its best sentence's."""
 LONGEST_PAUSE_SECONDS = 20
-CONFIDENCE = -27.9, 83.4
-"""A logistic regression's bias, and its weight on the cosine of a whole passage."""
+CONFIDENCE = -20.6, 73.3
+"""A logistic regression's bias, and its weight on a passage's cosine less the baseline."""
+SMALL_TALK = (
+    "I don't really know why that happened.",
+    "So we just kept going for a few weeks.",
+    "It was much harder than I thought.",
+    "My sister told me about it last year.",
+    "And that's the thing that people forget.",
+    "You get used to it after a while.",
+)
+"""Some topics, such as "family life", resemble whatever is said."""
 
 
 class Sentences(NamedTuple):
@@ -48,12 +57,12 @@ class Sentences(NamedTuple):
         return np.hstack([self.spans.astype("<f4").view("<f2"), self.vectors.astype("<f2")])
 
 
-def find_topic(said: Sentences, topic: Floats) -> list[Match]:
-    """`topic` is a unit vector, (text_width,). The passages do not overlap."""
+def find_topic(said: Sentences, topic: Floats, baseline: float) -> list[Match]:
+    """`topic` is a unit vector, and `baseline` its mean cosine with `SMALL_TALK`."""
     matches = []
     for rows, cosine in passages(said, topic):
         start, end = said.spans[rows.start, 0], said.spans[rows.stop - 1, 1]
-        confidence = float(sigmoid(CONFIDENCE[0] + CONFIDENCE[1] * cosine))
+        confidence = float(sigmoid(CONFIDENCE[0] + CONFIDENCE[1] * (cosine - baseline)))
         matches.append(Match(round(float(start), 2), round(float(end), 2), confidence))
     return matches
 

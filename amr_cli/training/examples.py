@@ -6,7 +6,8 @@ import numpy as np
 
 from amr_cli.datasets.annotations import Annotation
 from amr_cli.query.query import Query
-from amr_cli.search.examples import ExampleReader, Excerpt
+from amr_cli.search.detector import Excerpt
+from amr_cli.search.fitting import ExampleReader
 from amr_cli.training.batches import sounds_of
 from amr_cli.training.data import TrainingData
 

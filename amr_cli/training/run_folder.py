@@ -90,6 +90,10 @@ class RunFolder:
         with self._log.open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
 
+    def validations(self) -> list[dict[str, Any]]:
+        lines = read_text(self._log).splitlines() if self._log.exists() else []
+        return [record for record in map(json.loads, lines) if "validation" in record]
+
     def rewind_log(self, step: int) -> None:
         """Drop what a killed run logged after its last checkpoint, and any half-written line."""
         lines = read_text(self._log).split("\n")[:-1] if self._log.exists() and step else []

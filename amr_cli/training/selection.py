@@ -1,7 +1,9 @@
 """Keeping the best network of a run as a model that can search."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ from amr_cli.model.manifest import Manifest
 from amr_cli.model.weights import save_network
 from amr_cli.network.network import Network
 from amr_cli.support.arrays import Floats
+from amr_cli.support.errors import counted
 from amr_cli.training.batches import Batches
 from amr_cli.training.run_folder import RunFolder
 from amr_cli.training.validation import Validator, summary
@@ -20,6 +23,7 @@ log = logging.getLogger(__name__)
 QUERIES_TO_KEEP_THE_START = 100
 SAMPLED_BATCHES = 50
 FRAMES_A_BATCH = 60
+CLEAR_POINTS = 5
 
 
 @dataclass(frozen=True)
@@ -61,3 +65,30 @@ class ModelSelector:
             embeddings = network.alignment.frames(frames, mask)[1][mask].cpu().numpy()
             sampled.append(rng.permutation(embeddings)[:FRAMES_A_BATCH])
         return np.concatenate(sampled)
+
+
+def comparison(validations: Sequence[Mapping[str, Any]], start: str) -> str | None:
+    """One sentence on whether the model that was kept beats the one that the run began with."""
+    kept = [record for record in validations if record["kept"]]
+    if not kept or validations[0]["step"]:
+        return None
+    before, after = validations[0]["validation"], kept[-1]["validation"]
+    if not kept[-1]["step"]:
+        return f"training did not improve on {start}, so the new model has its weights"
+    figures = [
+        f"{name} went from {before[key] * scale:.0f}% to {after[key] * scale:.0f}%"
+        for name, key, scale in (
+            ("the first answer's accuracy", "R1@0.5", 1),
+            ("its mean confidence", "mean_confidence", 100),
+        )
+    ]
+    gains = (
+        after["R1@0.5"] - before["R1@0.5"],
+        100 * (after["mean_confidence"] - before["mean_confidence"]),
+    )
+    if min(gains) <= -CLEAR_POINTS:
+        verdict = "is not clearly better than" if max(gains) >= CLEAR_POINTS else "is worse than"
+    else:
+        verdict = "is better than" if max(gains) >= CLEAR_POINTS else "is about as good as"
+    held_out = counted(after["queries"], "held-out trial")
+    return f"the new model {verdict} {start}: on {held_out}, {' and '.join(figures)}"

@@ -17,7 +17,7 @@ from amr_cli.network.network import Network
 from amr_cli.query.meaning import Interpreter
 from amr_cli.query.reader import QueryReader
 from amr_cli.query.tagging import Blender
-from amr_cli.search.examples import ExampleReader
+from amr_cli.search.fitting import ExampleReader
 from amr_cli.training.calibration import calibrate
 from amr_cli.training.data import TrainingData
 from amr_cli.training.examples import queries_by_example

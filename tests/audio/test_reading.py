@@ -150,3 +150,8 @@ def test_ctrl_c_while_ffmpeg_works_is_not_taken_for_the_end(
     monkeypatch.setattr(av, "open", open_interrupted)
     with ExitStack() as resources, pytest.raises(KeyboardInterrupt):
         exact_duration(Pipe(path, tmp_path / "copy", False, resources) if piped else path)
+
+
+def test_a_flac_that_ends_in_a_false_frame_is_not_called_damaged(shared):
+    with AudioFile(shared / "inputs" / "called-damaged.flac") as audio:
+        assert audio.seconds() == 1.2 and audio.warnings == []

@@ -160,6 +160,14 @@ def test_prune_spares_a_disk_that_may_be_offline(amr, index):
     assert "forgot disk/a.wav" in index("--prune") and names() == ["local/b.wav"]
 
 
+def test_prune_spares_an_empty_mount_point_inside_the_folder(index):
+    index(save("season/disk/may/a.wav", noise(2, 1)), save("season/b.wav", noise(2, 2)))
+    os.rename("season/disk/may", "unplugged")
+    assert "kept 1 recording of season/disk/may" in index("season", "--prune")
+    assert "forgot season/disk/may/a.wav" in index("season/disk", "--prune")
+    assert names() == ["season/b.wav"]
+
+
 def test_a_flipped_bit_is_never_read_as_another_value(index):
     index(save("20240501_053000.wav", noise(12)))
     path = Path("index/catalogue.sqlite")

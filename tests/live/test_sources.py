@@ -1,14 +1,18 @@
 """Streams that restart or stall, rotated files, and folders of segments."""
 
 import json
+import os
+import re
+import shlex
 import shutil
+import socket
 import subprocess
 import time
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from helpers import command, is_the_bark
+from helpers import ROOT, command, is_the_bark, need
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,6 +22,7 @@ from amr_cli.audio.pipes import STDIN
 from amr_cli.live.clock import LiveClock
 from amr_cli.live.source import Block
 
+MANUAL = ROOT / "docs" / "listening.md"
 QUERY = "dog barking"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
@@ -81,6 +86,46 @@ def test_a_folder_of_segments_is_followed(model, dog, ffmpeg, tmp_path):
         assert b"054500.wav: not an audio file" in process.stderr.read()
     assert is_the_bark(first) and is_the_bark(second, offset=20)
     assert (first["time"][11:18], second["time"][11:18]) == ("05:30:0", "06:00:0")
+
+
+def test_reused_names_are_heard_and_own_clips_are_not(model, dog, tmp_path):
+    shutil.copy(dog, tmp_path / "0.wav")
+    listen = command("listen", tmp_path, QUERY, "--clips", tmp_path / "clips")
+    with subprocess.Popen(listen, **PIPES) as process:
+        lines = [json.loads(process.stdout.readline())]
+        for name in ("1.wav", "0.wav", "1.wav"):
+            time.sleep(1.1)  # A segment lasts some time, even if its audio is the same.
+            shutil.copy(dog, tmp_path / name)
+            lines.append(json.loads(process.stdout.readline()))
+        process.terminate()
+        assert process.stdout.read() == b""
+    assert all(is_the_bark(line, offset=20 * number) for number, line in enumerate(lines))
+
+
+def test_the_recipe_for_mqtt(model, dog, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    (recipe,) = re.findall(r"```sh\n([^`]*mosquitto_pub[^`]*)```", MANUAL.read_text())
+    (tmp_path / "camera").mkdir()
+    shutil.copy(dog, tmp_path / "camera")
+    broker = need(shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin"), "mosquitto")
+    recipe = recipe.replace("amr listen", shlex.join(command("listen", "--idle=0")))
+    address = ["-h", "127.0.0.1", "-p", port]
+    with subprocess.Popen([broker, "-v", "-p", port], stderr=subprocess.PIPE) as running:
+        try:
+            next(line for line in running.stderr if b"running" in line)
+            with subprocess.Popen(
+                ["mosquitto_sub", *address, *shlex.split("-t '#' -v -C 2 -W 120")], **PIPES
+            ) as home:
+                next(line for line in running.stderr if b"SUBACK" in line)
+                script = recipe.replace("-h homeassistant.local", shlex.join(address))
+                subprocess.check_call(["bash", "-c", script], cwd=tmp_path)
+                messages = [line.decode().split(" ", 1) for line in home.stdout]
+        finally:
+            running.kill()
+    (_, config), (topic, event) = ((name, json.loads(text)) for name, text in messages)
+    assert topic == config["state_topic"] and event["event_type"] in config["event_types"]
+    assert is_the_bark(event)
 
 
 def test_a_clip_that_cannot_be_written_keeps_its_line(amr, model, dog, tmp_path, monkeypatch):

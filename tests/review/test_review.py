@@ -18,9 +18,11 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
+import soundfile
 from helpers import KIDS, RATE, command, warble, write_wav
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
+from stand_in import tone
 
 from amr_cli.audio.reading import read_mono
 from amr_cli.search.marks import read_sheet
@@ -76,7 +78,7 @@ def api(address, name, **fields):
 
 
 def judge(address, hit, right, query=BARK, **edges):
-    place = {name: hit[name] for name in ("file", "start", "end")} | edges
+    place = {name: hit[name] for name in ("id", "file", "start", "end")} | edges
     api(address, "mark", query=query, right=right, **place)
 
 
@@ -186,7 +188,7 @@ def test_a_double_click_a_spreadsheet_and_a_stopped_server(page, barks, tmp_path
     marks.write_text(older := "Site 4\nfile;start;end;verdict;query;note\nTotal;;;;;=SUM(B3:B9)\n")
     with server(barks, BARK, "--marks", marks) as process:
         page.open(process.address)
-        clicks = ActionChains(page.browser, duration=0).move_to_element(page.find(".right"))
+        clicks = ActionChains(page.browser, duration=0).move_to_element(page.find("article .right"))
         clicks.click().pause(0.2).click().perform()
         page.shows("#tally", "1 of 1 right")
 
@@ -274,6 +276,7 @@ def test_marks_stay_with_their_recording(amr, model, barks, dog, tmp_path, heade
         # The earlier mark went with the renamed file, and is not on the new one at its path.
         (earlier,) = api(address, "tally", query=BARK)["spans"]
         assert {h["file"] for h in hits if h["name"].endswith("b.wav")} == {earlier["file"]}
+        hit = hit | {"id": "m0123456789"}
         judge(address, hit, False)
         judge(address, hit, True, start=9, end=9.5)
         rows = api(address, "export", query=BARK, format="jsonl", unmarked=True).splitlines()
@@ -338,3 +341,57 @@ def test_word_hits_are_shown_with_their_text_and_marked(page, talk, tmp_path):
     assert "by the door" in json.loads(exported)["text"]
     with reviewing(talk, "--marks", marks) as address:
         assert api(address, "hits", query=api(address, "start")["query"])["right"] == 1
+
+
+def test_from_a_missed_sound_to_the_cleaned_file(page, browser, dog, tmp_path):
+    samples, marks = read_mono(dog, RATE), tmp_path / "marks.csv"
+    samples[15 * RATE : 17 * RATE] += tone("whistle", 2)
+    talk = write_wav(tmp_path / "talk.wav", samples)
+    with reviewing(talk, BARK, "--marks", marks) as address:
+        page.open(address)
+        page.until(lambda: browser.find_elements("css selector", ".is-unmarked"))
+        page.press("y")
+        page.shows("#tally", "1 of 1 right")
+        track = page.find("#track")
+        second = track.size["width"] / 20
+        ActionChains(browser).move_to_element_with_offset(track, -8 * second, 20).click().perform()
+        page.shows("#position", "0:03")
+        drag = ActionChains(browser).move_to_element_with_offset(track, 4.8 * second, 20)
+        drag.click_and_hold().move_by_offset(1.2 * second, 0).release().perform()
+        page.shows(".current .times", "0:14.8 to 0:16.0")
+        page.press("y")
+        page.shows("#tally", "2 of 2 right")
+
+    with reviewing(talk, BARK, "--marks", marks) as address:
+        browser.get(address)
+        page.until(lambda: len(browser.find_elements("css selector", ".is-right")) == 2)
+        browser.find_elements("css selector", ".is-right")[1].click()
+        page.shows(".current .confidence", "Marked right")
+        page.find(".current .end").send_keys(Keys.ARROW_RIGHT * 12, "y")
+        page.until(lambda: read_marks(marks)[-1].end > 17)
+        saving = {"behavior": "allow", "downloadPath": str(tmp_path)}
+        browser.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
+        page.find("#clean button").click()
+        page.until((tmp_path / "cleaned.wav").exists)
+        assert browser.switch_to.active_element.tag_name != "button"
+    cleaned, _ = soundfile.read(tmp_path / "cleaned.wav")
+    assert len(cleaned) / RATE == pytest.approx(12.6, abs=0.1) and abs(cleaned).max() < 0.05
+    assert len(read_marks(marks)) == 2
+
+
+def test_a_card_that_was_heard_stays_and_a_double_click_undoes_once(page, barks, tmp_path):
+    marks = tmp_path / "marks.csv"
+    with reviewing(barks, BARK, "--marks", marks) as address:
+        page.open(address)
+        heard, hits = page.listed()[0], api(address, "hits", query=BARK)["hits"]
+        page.press(" ")
+        for hit in hits[:2]:  # As from another tab.
+            judge(address, hit, True, end=hit["end"] + 17 * (hit["end"] < 60))
+        page.shows("#tally", "2 of 2 right")
+        assert page.find(".current .times").text == heard
+        page.press("n")
+        page.shows("#tally", "1 of 2 right")
+        clicks = ActionChains(page.browser, duration=0).move_to_element(page.find("#undo"))
+        clicks.click().pause(0.1).click().perform()
+        page.shows("#tally", "2 of 2 right")
+        assert api(address, "export", query=BARK, format="jsonl").count(b"\n") == 2

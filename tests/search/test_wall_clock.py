@@ -224,3 +224,30 @@ def test_slips_on_the_command_line(amr, model, dog, tmp_path):
     assert amr("search", dog, QUERY, "-o", tmp_path / "a.wav").is_one_error("recording")
     assert not list(tmp_path.iterdir())
     assert is_the_bark(*amr("search", dog, QUERY, "--end", "9" * 400).lines)
+
+
+def test_a_night_is_counted_and_listed_under_its_evening(amr, model, dog, tmp_path):
+    samples = soundfile.read(dog)[0]
+    write_wav(tmp_path / "a" / "20240501_235950.wav", samples[: 10 * 16_000])
+    write_wav(tmp_path / "a" / "20240502_000000.wav", samples[10 * 16_000 :])
+    write_wav(tmp_path / "a" / "20240502_050000.wav", samples)
+    asked = "search", tmp_path / "a", "dog barking"
+    (night,) = amr(*asked, "--between=22:00-07:00", "--count-by=day").lines
+    assert (night["day"], night["moments"]) == ("2024-05-01", 2)
+    amr(*asked, "--until=2024-05-02T01:00", "--clock", "--html", tmp_path / "log.html")
+    _, first, second = (tmp_path / "log.html").read_text().split("<h3>")
+    assert "1 moment" in first and "(continued)" in first
+    assert "0 moments" not in second and "<table>" not in second
+
+
+def test_clocks_that_need_a_word(amr, model, dog, ffmpeg, tmp_path):
+    comment = "comment=Recorded at 05:30:00 01/05/2024 (UTC) by AudioMoth"
+    flac = tmp_path / "20240501_053000.flac"
+    subprocess.check_call([ffmpeg, "-v", "error", "-i", dog, "-metadata", comment, flac])
+    (line,) = amr("search", flac, "dog barking", "--clock", "--timezone=Australia/Sydney").lines
+    assert line["time"].startswith("2024-05-01T15:30:08")
+    for name, is_repeated in (("20241027_023000", True), ("20240331_023000", False)):
+        path = write_wav(tmp_path / f"{name}.wav", soundfile.read(dog)[0])
+        outcome = amr("search", path, "dog barking", "--clock", "--timezone=Europe/Paris")
+        assert outcome.err.count("hour that repeats") == is_repeated
+    assert "`metadata`" not in amr("search", dog, "dog", "--clock", "--clock-format=metadata").err
