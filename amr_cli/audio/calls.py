@@ -10,8 +10,8 @@ from amr_cli.support.arrays import Floats, windows_around
 
 HEARD_SHARE = 0.45
 """Of an encoder's sample rate: the highest frequency that it hears whole."""
-BRIEF_SECONDS, SLOWED_SECONDS, LONGEST_SLOWED_SECONDS = 0.6, 0.7, 4
-"""A call up to the first is slowed until it lasts the second. Past the third, it is no call."""
+BRIEF_SECONDS, SLOWED_SECONDS = 0.6, 0.7
+"""A call up to the first is slowed until it lasts the second."""
 MOST_SLOW_FOR_LENGTH, LOWEST_HERTZ = 16, 300
 STEPS_A_SECOND = 500
 ABOVE_BACKGROUND, UNDER_PEAK = 25, 0.01
@@ -21,13 +21,10 @@ ABOVE_BACKGROUND, UNDER_PEAK = 25, 0.01
 class Call(NamedTuple):
     """The part of an example that stands out from its background."""
 
-    samples: Floats
-    rate: int
+    seconds: float
     low: float
     high: float
     """In hertz. Nine tenths of its energy lie between the two."""
-    background: Floats
-    """The amplitude spectrum around it, from 0 to half the rate."""
 
     @classmethod
     def within(cls, samples: Floats, rate: int, example: slice) -> Self:
@@ -46,21 +43,12 @@ class Call(NamedTuple):
         heard = np.flatnonzero(excess.sum(1) >= UNDER_PEAK * excess.sum(1).max())
         spectrum = np.cumsum(excess.sum(0))
         low, high = np.searchsorted(spectrum, spectrum[-1] * np.array([0.05, 0.95]))
-        kept = samples[max(first + heard[0] - 1, 0) * hop : (first + heard[-1] + 1) * hop]
-        step = rate / (2 * hop)
-        return cls(kept, rate, max(low - 0.5, 0) * step, (high + 0.5) * step, np.sqrt(quiet))
-
-    @property
-    def seconds(self) -> float:
-        return len(self.samples) / self.rate
+        seconds, step = (heard[-1] - heard[0] + 2) * hop / rate, rate / (2 * hop)
+        return cls(float(seconds), max(low - 0.5, 0) * step, (high + 0.5) * step)
 
     def is_heard(self, rate: int) -> bool:
         """Whether an encoder of that sample rate has the middle of its band."""
         return self.low + self.high < rate
-
-    def is_brief(self, slow: int) -> bool:
-        is_short = self.seconds <= BRIEF_SECONDS or slow > 1
-        return is_short and self.seconds * slow <= LONGEST_SLOWED_SECONDS
 
     def slow_for(self, rate: int) -> int:
         """A power of two, so that one index serves many examples."""

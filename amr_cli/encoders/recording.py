@@ -14,6 +14,8 @@ FRAMES = "frames"
 """(L, audio_width) in float16: the audio encoder's features."""
 LEVELS = "levels"
 """(L,): each frame's RMS in dBFS, which the encoder does not hear."""
+SPECTRUM, STEPS_A_FRAME = "spectrum", 4
+"""(L, STEPS_A_FRAME * bands), in decibels. Only audio that is slowed has it."""
 EMBEDDINGS = "embeddings"
 """(L, alignment_width): the frames as unit vectors, which a query's vectors are multiplied by."""
 STATES = "states"

@@ -7,7 +7,7 @@ import numpy as np
 
 from amr_cli.audio.channels import UNMIXED
 from amr_cli.encoders.interface import WINDOW_SECONDS, AudioEncoder, Framing
-from amr_cli.encoders.recording import LEVELS, Recording, Stream
+from amr_cli.encoders.recording import LEVELS, SPECTRUM, STEPS_A_FRAME, Recording, Stream
 from amr_cli.encoders.transcript import Transcription
 from amr_cli.support.arrays import Floats
 from amr_cli.support.parallel import cores, ordered_map
@@ -33,6 +33,26 @@ class LevelMeter:
         power = window.reshape(-1, self.framing.hop).var(1)
         levels: Floats = 10 * np.log10(power + 10 ** (FLOOR_DBFS / 10))
         return levels
+
+
+class SpectrumMeter:
+    """The encoder of the stream `SPECTRUM`. Its bands are a tenth of an octave wide."""
+
+    stream = SPECTRUM
+
+    def __init__(self, framing: Framing) -> None:
+        self.framing, self.threads = framing, cores()
+        self.identity = f"spectrum-{framing.sample_rate}-{framing.hop}"
+        self._step = framing.hop // STEPS_A_FRAME
+        self._edges = np.unique(np.geomspace(self._step / 100, self._step / 2, 57).round()).astype(
+            int
+        )
+
+    def encode(self, window: Floats) -> Floats:
+        steps = window.reshape(-1, self._step) * np.sqrt(np.hanning(self._step), dtype=np.float32)
+        power = np.add.reduceat(np.abs(np.fft.rfft(steps)) ** 2, self._edges[:-1], axis=1)
+        decibels: Floats = 10 * np.log10(power / np.diff(self._edges) + 10 ** (FLOOR_DBFS / 10))
+        return decibels.reshape(len(window) // self.framing.hop, -1)
 
 
 class Slowed:

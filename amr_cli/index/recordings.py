@@ -12,7 +12,7 @@ from pathlib import Path
 from amr_cli.audio.clip_tags import has_clip_name
 from amr_cli.audio.start_time import named_time, start_time
 from amr_cli.encoders.extraction import Selection
-from amr_cli.encoders.recording import EMBEDDINGS, Recording, Stream
+from amr_cli.encoders.recording import EMBEDDINGS, SPECTRUM, Recording, Stream
 from amr_cli.index.folder import IndexFolder
 from amr_cli.index.packing import BLOCK_SECONDS, unpack_blocks, unpack_values
 from amr_cli.index.places import Place
@@ -118,8 +118,9 @@ class IndexedFile:
             streams = {
                 name: Stream(values, rate, start * rate) for name, values in unpacked.items()
             }
-            for name in self.streams.keys() & self.entry.streams:
-                own_rate = self.streams[name]
+            further = {SPECTRUM: rate, **self.streams}
+            for name in further.keys() & self.entry.streams:
+                own_rate = further[name]
                 streams[name] = Stream(unpack_values(rows(name)), own_rate, start * own_rate)
         except (ValueError, TypeError, zlib.error) as error:
             raise catalogue.damaged() from error

@@ -44,6 +44,7 @@ def store_whole(catalogue: Catalogue, entry: Entry, recording: Recording) -> Non
     entry.seconds, entry.complete = recording.timeline.end, True
     with catalogue.transaction():
         for number in range(math.ceil(entry.seconds / PART_SECONDS)):
-            catalogue.save_part(entry, pack_part(recording, number))
+            catalogue.save_part(entry, part := pack_part(recording, number))
+        catalogue.finish_streams(entry, part.streams)
         if recording.words:
             catalogue.save_words(entry, WORDS, recording.words)

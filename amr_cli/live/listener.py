@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from amr_cli.audio.channels import to_mono
 from amr_cli.audio.inputs import as_samples
+from amr_cli.encoders.recording import FRAMES
 from amr_cli.live.streams import LiveStreams
 from amr_cli.live.tracker import LiveMoment, Tracker
 from amr_cli.search.api import Examples, Model, Queries
@@ -79,7 +80,8 @@ class Listener:
         if not now:
             return []
         start = min(tracker.needed_from for tracker in self.trackers)
-        heard = self._settings.scorer.embedded(self._streams.between(start, now, ended))
+        heard = self._streams.between(start, now, ended)
+        heard = self._settings.scorer.embedded(heard) if FRAMES in heard.streams else heard
         return [
             moment
             for tracker in self.trackers

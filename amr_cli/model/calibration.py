@@ -52,10 +52,8 @@ class Calibration(Settings):
         return float(logit(confidence - ROUNDING) - constant - of_sentences * sentence) / slope
 
 
-OF_CALLS = Calibration(
-    weights=(1, 0, 0, 1, 0), recognition=(0, 1, 0), longest=0, min_confidence=0.5
-)
-"""A call's fit sets the scale of its own log-odds, so these hold for every model."""
+OF_CALLS = Calibration(weights=(0, 0, 0, 0, 9), recognition=(0, 1, 0), min_confidence=0.5)
+"""A call's confidence is the chance that its match gives, whatever the model."""
 
 
 def with_capped_length(cues: Floats, longest: float | None) -> Floats:

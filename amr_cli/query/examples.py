@@ -34,7 +34,6 @@ class Aims(NamedTuple):
 
 
 FROM_NOTHING, FROM_TEXT = Aims(10.0, -8.0, 0.3), Aims(2.0, -3.5, 0.2)
-OF_A_CALL = Aims(6.0, -8.0, 0.15)
 
 
 class Example(NamedTuple):
@@ -56,7 +55,7 @@ class ExampleFitter:
         return Query(name, vectors, by_example=True)
 
     def fit(self, query: Query, examples: Sequence[Example]) -> Query:
-        aims = OF_A_CALL if query.is_call else FROM_NOTHING if query.by_example else FROM_TEXT
+        aims = FROM_NOTHING if query.by_example else FROM_TEXT
         embeddings, log_odds, right = map(np.array, zip(*examples, strict=True))
         features, signs = _with_bias(embeddings), np.where(right, 1, -1)
         wanted = np.where(right, aims.right, aims.wrong) - log_odds
@@ -74,7 +73,7 @@ class ExampleFitter:
             )
             short = signs * (wanted - kernel @ weights) > 0
         change = weights @ directions
-        if query.by_example and len(self._everyday) and not query.is_call:
+        if query.by_example and len(self._everyday):
             # Without a cap, several examples of a common sound would match much unrelated audio.
             lift = float(np.quantile(self._everyday @ change, EVERYDAY_SHARE))
             change *= EVERYDAY_LIFT / max(lift, EVERYDAY_LIFT)

@@ -39,7 +39,7 @@ class Query:
 
     @property
     def is_call(self) -> bool:
-        return isinstance(self.tree, Sound) and self.tree.is_call
+        return isinstance(self.tree, Sound) and bool(self.tree.templates)
 
     @property
     def heard_as(self) -> str:

@@ -56,7 +56,7 @@ def _adjust(
     if sound.blend:
         tagged = tagger_log_odds(recording, sound.blend)
         track[:] = sound.blend.mixed(track, np.interp(own.centres, tagged.centres, tagged.values))
-    if sound.frames and (sound.is_call or len(track) >= SURROUNDINGS_SECONDS * frame_rate):
+    if sound.frames and len(track) >= SURROUNDINGS_SECONDS * frame_rate:
         # An example has a background too, and a recording may match that from end to end.
         track -= (usual(track, frame_rate) - BACKGROUND).clip(0)
     # The encoder brings faint hum up to the level of music, which it then resembles.

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from amr_cli.encoders.transcript import Match, Transcript
 from amr_cli.support.arrays import Floats
+
+if TYPE_CHECKING:
+    from amr_cli.query.templates import Template
 
 Kind = Literal["while", "and", "then", "or", "not"]
 
@@ -39,8 +42,8 @@ class Sound:
     """Whether it is ruled out in faint, steady audio such as hum."""
     frames: float | None = None
     """How long its examples last, if that is a guide to how long a hit does."""
-    is_call: bool = False
-    """Whether it is so brief that it was fitted to copies of its example, laid over noise."""
+    templates: tuple["Template", ...] = ()
+    """Of a brief call. They give its track, and its vector only says where in an index to look."""
 
 
 @dataclass(frozen=True)

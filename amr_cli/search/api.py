@@ -17,7 +17,7 @@ from amr_cli.encoders.interface import MOST_SLOW, AudioEncoder, TextEncoder
 from amr_cli.encoders.recording import Recording
 from amr_cli.encoders.specs import EncoderPair
 from amr_cli.encoders.transcript import Caption, SpeechOptions, Transcriber
-from amr_cli.encoders.windows import LevelMeter, Slowed, with_levels
+from amr_cli.encoders.windows import LevelMeter, Slowed, SpectrumMeter, with_levels
 from amr_cli.model.calibration import OF_CALLS, Calibration
 from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.model.manifest import Decoder, DecodingSettings
@@ -397,7 +397,8 @@ class Model:
             return self._plain_extractor
         if self.tagger_name:
             raise AmrError("a tagger cannot hear slowed audio; leave it out, or add --slow 1")
-        return Extractor(with_levels(Slowed(self._plain_extractor.encoders[0], slow)), self.cache)
+        slowed = Slowed(self._plain_extractor.encoders[0], slow)
+        return Extractor(with_levels(slowed, SpectrumMeter(slowed.framing)), self.cache)
 
     def extractor_with(
         self, speech: bool, sounds: bool = True, slow: int | None = None
@@ -414,6 +415,8 @@ class Model:
 
     def extractor_for(self, queries: Sequence[Query]) -> Extractor:
         """It makes only the streams that the queries need."""
+        if queries and all(query.is_call for query in queries):
+            return Extractor(self.extractor_at(queries[0].slow).encoders[-1:], self.cache)
         sounds = not queries or any(query.has_sounds for query in queries)
         speech = any(query.has_words for query in queries)
         return self.extractor_with(speech, sounds, queries[0].slow if queries else None)

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError
 
 from amr_cli.encoders.interface import MOST_SLOW
-from amr_cli.encoders.recording import FRAMES, LEVELS, Recording, Stream
+from amr_cli.encoders.recording import FRAMES, LEVELS, SPECTRUM, Recording, Stream
 from amr_cli.support.arrays import Floats
 from amr_cli.support.errors import AmrError
 from amr_cli.support.files import atomic
@@ -29,16 +29,14 @@ CONTEXT_FRAMES = 8
 class Excerpt(NamedTuple):
     recording: Recording
     right: bool
-    is_planted: bool = False
 
 
 class _Kept(BaseModel):
-    """One example: its rows of the frames, and among those its own."""
+    """One example: which of its stored frames are its own, and not its context."""
 
-    rows: tuple[int, int]
-    own: tuple[int, int]
+    first: int = Field(ge=0)
+    end: int = Field(gt=0)
     right: bool
-    is_planted: bool
 
 
 class Fields(BaseModel, allow_inf_nan=False):
@@ -72,30 +70,27 @@ class Detector(NamedTuple):
             fields = Fields.model_validate_json(metadata["fields"])
             arrays, rate = safetensors.numpy.load_file(path), fields.frame_rate
             excerpts = []
-            for kept in fields.examples:
-                rows = slice(*kept.rows)
-                streams = {name: Stream(arrays[name][rows], rate) for name in (FRAMES, LEVELS)}
-                timeline = Timeline(rate, kept.own[1] / rate, kept.own[0])
-                recording = Recording(str(path), streams, timeline)
-                excerpts.append(Excerpt(recording, kept.right, kept.is_planted))
+            for number, kept in enumerate(fields.examples):
+                names = FRAMES, LEVELS, *[SPECTRUM] * (fields.slow > 1)
+                streams = {name: Stream(arrays[f"{name}.{number}"], rate) for name in names}
+                recording = Recording(
+                    str(path), streams, Timeline(rate, kept.end / rate, kept.first)
+                )
+                excerpts.append(Excerpt(recording, kept.right))
             return cls(fields, arrays["vectors"], excerpts)
         except (SafetensorError, ValidationError, KeyError, ValueError) as error:
             raise AmrError(f"{path}: damaged, or not a detector that --save wrote") from error
 
     def packed(self) -> bytes:
-        frames, levels, examples, count = [], [], [], 0
-        for recording, right, is_planted in self.excerpts:
-            stream, timeline = recording.streams[FRAMES], recording.timeline
-            own = stream.rows(timeline.start, timeline.end)
+        arrays, examples = {"vectors": self.vectors.astype(np.float32)}, []
+        for number, (recording, right) in enumerate(self.excerpts):
+            own = recording.streams[FRAMES].rows(recording.timeline.start, recording.timeline.end)
             rows = slice(max(own.start - CONTEXT_FRAMES, 0), own.stop + CONTEXT_FRAMES)
-            frames.append(stream.values[rows])
-            levels.append(recording.streams[LEVELS].values[rows])
-            places = count, (count := count + len(frames[-1]))
-            inside = own.start - rows.start, own.stop - rows.start
-            examples.append(_Kept(rows=places, own=inside, right=right, is_planted=is_planted))
-        arrays = {"vectors": self.vectors.astype(np.float32)}
-        if examples:
-            arrays |= {FRAMES: np.concatenate(frames), LEVELS: np.concatenate(levels)}
+            for name in recording.streams.keys() & {FRAMES, LEVELS, SPECTRUM}:
+                arrays[f"{name}.{number}"] = np.array(recording.streams[name].values[rows])
+            examples.append(
+                _Kept(first=own.start - rows.start, end=own.stop - rows.start, right=right)
+            )
         fields = self.fields.model_copy(update={"examples": examples}).model_dump_json()
         metadata = {"format_version": str(FORMAT_VERSION), "fields": fields}
         return safetensors.numpy.save(arrays, metadata)

@@ -1,7 +1,7 @@
 """Everything that a model says about one query on one recording, before any span is chosen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from amr_cli.crf.overlap import Overlaps
 from amr_cli.crf.posterior import Posterior
 from amr_cli.crf.potentials import Potentials
 from amr_cli.crf.spans import Ranked
-from amr_cli.encoders.recording import Recording
+from amr_cli.encoders.recording import SPECTRUM, Recording
 from amr_cli.model.scorer import Scorer
 from amr_cli.query.inputs import QueryInputs
 from amr_cli.query.query import Query
@@ -20,8 +20,8 @@ from amr_cli.support.arrays import Floats, sigmoid
 from amr_cli.support.errors import AmrError
 from amr_cli.support.timeline import Timeline
 
-EDGE_COST = 1.0
-"""In nats, of each edge of a call."""
+EDGE_COST, CALL_PRIOR = 2.0, 9.0
+"""In nats. A call's edges are sure even where the call itself is doubtful."""
 
 
 @dataclass(frozen=True)
@@ -86,14 +86,26 @@ def score(recording: Recording, query: Query, scorer: Scorer, floor: float | Non
 
 
 def query_inputs(recording: Recording, query: Query, scorer: Scorer) -> QueryInputs:
-    own = scorer.log_odds(recording, query.vectors, query.tokens)
+    if isinstance(query.tree, Sound) and query.tree.templates:
+        from amr_cli.query.templates import call_log_odds
+
+        if (spectrum := recording.streams.get(SPECTRUM)) is None:
+            raise AmrError(
+                f"{recording.name}: encode it with Model(slow={query.slow}) for this query"
+            )
+        track = call_log_odds(spectrum, query.tree.templates)
+        own = replace(spectrum, values=track[:, None])
+    else:
+        own = scorer.log_odds(recording, query.vectors, query.tokens)
     return QueryInputs(own, query, recording, scorer.settings)
 
 
 def _of_a_call(alignment: Floats) -> Potentials:
     """The network has learnt to bridge pauses and to doubt what is brief, so it is left out."""
     edges = np.full(len(alignment), -EDGE_COST)
-    return Potentials(edges, edges.copy(), -alignment.astype(np.float64), touching=False)
+    return Potentials(
+        edges, edges.copy(), -(alignment.astype(np.float64) + CALL_PRIOR), touching=False
+    )
 
 
 def _cropped(potentials: Potentials, rows: slice) -> Potentials:

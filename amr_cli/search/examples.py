@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -17,7 +17,6 @@ from amr_cli.audio.calls import Call, slow_for
 from amr_cli.audio.discovery import expand
 from amr_cli.encoders.extraction import Extractor, Selection
 from amr_cli.encoders.recording import FRAMES, LEVELS, Recording
-from amr_cli.encoders.windows import encode_windows
 from amr_cli.search.detector import Detector, Excerpt, is_detector
 from amr_cli.search.marks import (
     Mark,
@@ -27,7 +26,6 @@ from amr_cli.search.marks import (
     recording_id,
     text_of,
 )
-from amr_cli.search.planting import scenes
 from amr_cli.support.errors import AmrError, BadAudio
 from amr_cli.support.files import checksum, checksum_while, fingerprint
 from amr_cli.support.timeline import clock, parse_time
@@ -119,14 +117,6 @@ class ExampleSource:
                 return Call.within(samples, rate, example)
         return None
 
-    def planted(self, calls: Sequence[Call]) -> Iterator[Excerpt]:
-        slow, encoders = self.slow or 1, self.extractor(self.slow or 1).encoders[:2]
-        rate = encoders[0].framing.sample_rate
-        for samples, spans in scenes(calls, rate // slow, slow):
-            scene = encode_windows("<planted>", encoders, [{rate: samples}])
-            for (start, end), right in spans if scene else ():
-                yield Excerpt(scene.within(start / slow, end / slow), right, is_planted=True)
-
     def _encoded(self, path: Path, start: float, end: float | None) -> Recording:
         part = replace(self.heard(path), start=start, end=end)
         return self.extractor(self.slow or 1).recording(path, part)
@@ -143,10 +133,8 @@ def gather(
     if any(_is_marks(given) or is_detector(given) for given in unlike):
         raise AmrError("marks and detectors say themselves what is wrong; give them to --like")
     saved, marks, clips = _detector(like, texts), _marks(like), _clips(like, unlike)
-    source, calls = _at_their_speed(source, clips, marks, saved, may_slow=not texts)
+    source = _at_its_speed(source, clips, marks, saved, may_slow=not texts)
     slow, excerpts = source.slow or 1, list(saved.excerpts if saved else ())
-    if calls and not texts and all(call.is_brief(slow) for call in calls):
-        excerpts += source.planted(calls)
     excerpts += [Excerpt(_clip(given, source), right) for given, right in clips]
 
     named = [*clips, *((given, True) for given in like if is_detector(given))]
@@ -169,14 +157,14 @@ def gather(
     return requests
 
 
-def _at_their_speed(
+def _at_its_speed(
     source: ExampleSource,
     clips: Sequence[tuple[Given, bool]],
     marks: Sequence[Mark],
     saved: Detector | None,
     may_slow: bool,
-) -> tuple[ExampleSource, list[Call]]:
-    """The source with its speed settled, and the calls in the clips that are right."""
+) -> ExampleSource:
+    """The source, with a speed that suits the right examples if it had none."""
     framing = source.extractor(1).encoders[0].framing
     rate, shown = framing.sample_rate, [given for given, right in clips if right]
     spans = [_parse(given) for given in shown if not isinstance(given, Recording)]
@@ -203,7 +191,9 @@ def _at_their_speed(
         if not call.is_heard(heard := rate * (source.slow or 1)):
             advice = source.remedy.format(call.slow_for(rate))
             raise AmrError(f"{path}: lies above the {heard // 2000} kHz that are heard; {advice}")
-    return replace(source, slow=source.slow or 1), [calls[span] for span in spans if span in calls]
+    if source.slow == 1 and may_slow and best > 1:
+        log.info("so brief a call is found far better if you %s", source.remedy.format(best))
+    return replace(source, slow=source.slow or 1)
 
 
 def _detector(like: Sequence[Given], texts: Sequence[str]) -> Detector | None:

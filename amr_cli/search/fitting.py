@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from amr_cli.encoders.recording import EMBEDDINGS, LEVELS, Recording
+from amr_cli.encoders.recording import EMBEDDINGS, LEVELS, SPECTRUM, STEPS_A_FRAME, Recording
 from amr_cli.model.known_sounds import KnownSounds
 from amr_cli.model.scorer import Scorer
 from amr_cli.query.examples import Example, ExampleFitter
 from amr_cli.query.query import Query
+from amr_cli.query.templates import LONGEST_FRAMES, Template
 from amr_cli.query.tree import Sound
 from amr_cli.search.detector import Excerpt
 from amr_cli.search.evidence import query_inputs
@@ -19,6 +20,7 @@ from amr_cli.support.errors import AmrError
 AUDIBLE_RANGE_DB = 25
 STANDS_OUT_DB = 10
 FALSE_ALARM_NATS = 3
+MOST_TEMPLATES = 100
 
 
 class ExampleReader:
@@ -34,7 +36,7 @@ class ExampleReader:
         if start and (start.answerable or not right):
             query = start
         else:
-            query = replace(self.fitter.blank(name), tree=_as_shown(right))
+            query = replace(self.fitter.blank(name), tree=_as_shown(excerpts))
         examples = [self._example(excerpt, query) for excerpt in excerpts]
         return self.fitter.fit(query, examples) if examples else query
 
@@ -50,13 +52,20 @@ class ExampleReader:
         return Example(embedding, float(log_odds[sound].mean()), excerpt.right)
 
 
-def _as_shown(right: Sequence[Excerpt]) -> Sound:
+def _as_shown(excerpts: Sequence[Excerpt]) -> Sound:
     """Only a sound that comes and goes has a length: one such as rain may last any time."""
-    is_call = any(excerpt.is_planted for excerpt in right)
-    recordings = [excerpt.recording for excerpt in right]
-    if not (is_call or all(map(_stands_out, recordings))):
-        return Sound()
-    return Sound(frames=float(np.median([r.timeline.length for r in recordings])), is_call=is_call)
+    cut = (
+        Template.cut(own.streams[SPECTRUM], own.timeline.start, own.timeline.end, right)
+        for own, right in excerpts[:MOST_TEMPLATES]
+        if SPECTRUM in own.streams
+    )
+    templates = tuple(t for t in cut if t and t.steps <= LONGEST_FRAMES * STEPS_A_FRAME)
+    if any(template.right for template in templates):
+        return Sound(templates=templates)
+    recordings = [recording for recording, right in excerpts if right]
+    if all(map(_stands_out, recordings)):
+        return Sound(frames=float(np.median([own.timeline.length for own in recordings])))
+    return Sound()
 
 
 def _stands_out(recording: Recording) -> bool:

@@ -54,6 +54,11 @@ def test_a_season(walk, dog, tmp_path):
     (tmp_path / "season").mkdir()
     for name in ("20240501_223000", "20240502_120000"):
         shutil.copy(dog, tmp_path / "season" / f"{name}.WAV")
+    (tmp_path / "checked").mkdir()
+    write_wav(tmp_path / "checked" / "a.wav", read_mono(dog, RATE)[RATE:])
+    (tmp_path / "checked" / "a.txt").write_text("7\t12\tspecies\n")
+    marks = "file,start,end,verdict\nseason/20240502_120000.WAV,8,13,right\n"
+    (tmp_path / "marks.csv").write_text(marks)
     walk("Log a noise")
     for name in ("days.csv", "calls.csv"):
         rows = csv.DictReader((tmp_path / name).read_text("utf-8-sig").splitlines())

@@ -76,7 +76,7 @@ def test_a_detector_on_files_an_index_a_stream_and_other_weights(amr, model):
     assert [line | {"query": "", "heard_as": ""} for line in again] == [
         line | {"query": "", "heard_as": ""} for line in first
     ]
-    assert Path("bat.sound").stat().st_size < 3e6
+    assert Path("bat.sound").stat().st_size < 1e5
     assert amr("index", "high", "--out=index", "--slow=4").status == 0
     assert amr("index", "high", "--out=index", "--slow=2").is_one_error("made with --slow 4")
     assert are_the_calls(amr("search", "--index=index", "--like=bat.sound", *ASKED).lines)

@@ -59,7 +59,8 @@ def test_totals_match_a_count_minute_by_minute(change, recordings, by, between):
             after, before = f"{local:%H:%M}" >= opens, f"{local:%H:%M}" < closes
             if minute == 1 or not (after and before if opens < closes else after or before):
                 continue
-            period = local.replace(minute=0).isoformat() if by == "hour" else str(local.date())
+            evening = local.date() - timedelta(days=closes < opens and before)
+            period = local.replace(minute=0).isoformat() if by == "hour" else str(evening)
             expected["recorded"][period] += 60
             if minute % 7 == 3:
                 results.moments.append(Moment(file, "owl", 1, 60 * minute, 60 * minute + 60, 1, 1))
@@ -104,8 +105,8 @@ def test_filters(amr, model, nights, tmp_path, indexed):
     assert times("--since", "2024-05-01T22:00", "--until", "2024-05-01") == ["05-01T23:00"]
     assert times("--since", "2024-05-02") == ["05-02T06:59"]
     rows = amr("search", *source, QUERY, "--between", "22:00-07:00", "--count-by", "day").lines
-    assert [(row["moments"], row["recorded"]) for row in rows] == [(1, 21), (1, 10)]
-    assert rows[1]["seconds"] == pytest.approx(2, abs=0.3)
+    assert [(row["moments"], row["recorded"]) for row in rows] == [(2, 31)]
+    assert rows[0]["seconds"] == pytest.approx(7, abs=0.3)
     outcome = amr("search", *source, QUERY, "--since", "2025-01-01")
     assert (outcome.status, outcome.out) == (1, "") and "nothing was recorded since" in outcome.err
 
@@ -214,7 +215,7 @@ def test_a_file_of_labels_holds_every_moment(amr, model, dog, tmp_path):
         return (tmp_path / name).read_text().splitlines()
 
     assert [len(rows("a.txt")), len(rows("b.txt", "-k", 3)), len(rows("c.csv"))] == [12, 3, 13]
-    assert len(list(map(json.loads, rows("d.jsonl")))) == 10
+    assert len(list(map(json.loads, rows("d.jsonl")))) == 12
 
 
 def test_slips_on_the_command_line(amr, model, dog, tmp_path):
