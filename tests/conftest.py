@@ -1,7 +1,9 @@
 """`model` and `dog` are stand-ins, unless the test's module is marked `bundled_model`."""
 
 import os
+import re
 import shutil
+import sys
 
 import pytest
 from helpers import RATE, ROOT, STARTS, Outcome, need, noise, write_wav
@@ -135,5 +137,16 @@ def amr(capfd):
         capfd.readouterr()
         status = run([str(argument) for argument in arguments])
         return Outcome(status, *capfd.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def on_a_terminal(amr, monkeypatch):
+    def call(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(type(sys.stdout), "isatty", lambda _: True, raising=False)
+            outcome = amr(*arguments)
+        return outcome.status, re.sub(r"\x1b\[[\d;]*m", "", outcome.out)
 
     return call

@@ -22,6 +22,8 @@ ENCODERS = {
 PRORES_PROFILES = "Proxy", "LT", "Standard", "HQ", "4444", "XQ"
 MOST_BITS_A_PIXEL = 0.3
 """Of each frame, when the codec changes: an editing codec's rate would be wasted on the others."""
+LEAST_BIT_RATE = 32_000
+"""Below it, the key frames of a short output cannot be paid for. It is small beside any sound."""
 EIGHT_BITS = "h264", "vp9"
 """Few players take deeper H.264, and PyAV's wheels cannot write deeper VP9."""
 HOLD_FIELDS = "libx264", "prores_ks"
@@ -60,7 +62,8 @@ def add_picture(
         context.codec_tag = "hvc1"  # Apple's players refuse the default, hev1.
     most = MOST_BITS_A_PIXEL * stream.width * stream.height * media.rate.per_second
     own = bit_rate(media, source.index)
-    stream.bit_rate = own if codec == codec_of(source) else min(own, round(most))
+    wanted = own if codec == codec_of(source) else min(own, round(most))
+    stream.bit_rate = max(wanted, LEAST_BIT_RATE)
     stream.thread_type = "AUTO"
     return stream
 

@@ -61,8 +61,8 @@ def event_report(
         ("recall", _with_interval(right, labelled)),
         ("f1", [2 * share / (1 + share) for share in _with_interval(right, either)]),
     ):
-        value, *interval = [round(share, 3) for share in shares] or [None]
-        report |= {name: value, f"{name}_interval": interval or None}
+        rounded = [round(share, 3) for share in shares]
+        report |= {name: next(iter(rounded), None), f"{name}_interval": rounded[1:] or None}
 
     guesses = sorted(guesses, key=lambda moment: -moment.confidence)
     counts = match_counts(guesses, events, collar)

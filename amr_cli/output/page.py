@@ -1,6 +1,7 @@
 """One self-contained web page, with a timeline and the sound of each hit."""
 
 import base64
+import gc
 import io
 from html import escape
 from importlib.resources import files
@@ -128,6 +129,7 @@ def audible_mp3(samples: Floats, rate: int, channel: int | None) -> bytes:
     frame = av.AudioFrame.from_ndarray(levelled[None], format="flt", layout="mono")
     frame.sample_rate = rate
     encoded = io.BytesIO()
+    gc.collect(1)  # PyAV's last resampler holds a whole excerpt, in a reference cycle.
     with av.open(encoded, "w", format="mp3") as container:
         stream = container.add_stream("mp3", rate=32_000, layout="mono", bit_rate=64_000)
         container.mux([*stream.encode(frame), *stream.encode(None)])

@@ -103,7 +103,7 @@ class Model:
         self.transcript = transcript and str(transcript)
         if slow is not None and not (isinstance(slow, Integral) and 1 <= slow <= MOST_SLOW):
             raise AmrError(f"slow must be a whole number from 1 to {MOST_SLOW}; not {slow!r}")
-        self.slow = slow
+        self.slow: int | None = slow
         self.runtime = Runtime(device, engine, self.folder)
         self.cache = FeatureCache.for_searches() if cache else None
         self._scorers: dict[bool, Scorer] = {}

@@ -48,9 +48,9 @@ class Files(Collection):
         self._extractor, self._selection, self._encoded = extractor, selection, encoded
         self._sources, self._each_once = sources, each_once
         names = [*sources, *(recording.name for recording in encoded)] if clock else []
-        self._times = {name: start_time(Path(name), clock and clock.format) for name in names}
         count = len(sources) + len(encoded)
         super().__init__(count, clock or WallClock(), selection.channel, selection.track)
+        self._times = {name: start_time(Path(name), self.clock.format) for name in names}
         self.unread: set[str] = set()
         """After a search, the names of those that failed."""
 

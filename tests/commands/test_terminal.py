@@ -1,13 +1,14 @@
 """What a person at a terminal meets: messages, the table's order, the help and Ctrl-C."""
 
 import logging
+import re
 import signal
 import sys
 
 import av
 import numpy as np
 import pytest
-from helpers import RATE, noise, write_wav
+from helpers import RATE, is_the_bark, noise, write_wav
 
 from amr_cli import Moment
 from amr_cli.commands.messages import Messages
@@ -72,3 +73,13 @@ def test_no_signal_is_lost_in_pyav(monkeypatch, retry_seconds):
                     resampler.resample(frame)
     finally:
         signal.signal(signal.SIGVTALRM, before)
+
+
+def test_a_person_gets_the_next_best_spans_and_a_pipe_does_not(amr, on_a_terminal, model, dog):
+    search = "search", dog, "dog barking", "--min-confidence"
+    status, shown = on_a_terminal(*search, 1)
+    assert status == 1 and "unsure, under 100%" in shown
+    assert re.search(r"0:08\.\d +0:13\.\d", shown)
+    assert amr(*search, 1).lines == []
+    advised = re.search(r"add --min-confidence ([\d.]+)", shown)[1]
+    assert is_the_bark(amr(*search, advised).lines[0])

@@ -9,6 +9,7 @@ from amr_cli.datasets.mixing.bank import Bank
 from amr_cli.datasets.mixing.corpus import Corpus
 from amr_cli.datasets.mixing.mixer import Contents, Mixer
 from amr_cli.datasets.mixing.queries import questions
+from amr_cli.datasets.mixing.real_scenes import RealScene
 from amr_cli.datasets.mixing.settings import MixtureSettings
 from amr_cli.datasets.mixing.takes import Takes
 from amr_cli.datasets.vocabulary import Sound, Vocabulary
@@ -89,6 +90,24 @@ def test_scenes_lie_apart_over_one_background(synth, tmp_path):
     for sound in contents.tracks.keys() - contents.backgrounds:
         for start, end in contents.tracks[sound]:
             assert any(a - 0.01 <= start and end <= b + 0.01 for a, b in contents.scenes)
+
+
+@pytest.mark.parametrize("layout", ["overlaid", "busy"])
+def test_real_scenes_keep_their_labels_at_any_length(synth, tmp_path, layout):
+    samples = 0.003 * np.random.default_rng(0).normal(size=30 * RATE)
+    tracks = {"whistle": [(start, start + 3) for start in range(1, 30, 6)]}
+    for start, end in tracks["whistle"]:
+        samples[start * RATE : end * RATE] += np.sin(2 * np.pi * 3000 * np.arange(3 * RATE) / RATE)
+    real = [RealScene(write_wav(tmp_path / "real.wav", samples / 2), 30, tracks)]
+    bank, settings = Bank(read_clips(tmp_path / "clips")), MixtureSettings(augment=False)
+    takes = Takes(bank, Vocabulary({}), settings, np.random.default_rng(1))
+    mixed, contents = Mixer(takes, layout, real=real).mix()
+
+    tenths = mixed[: len(mixed) // 1600 * 1600].reshape(-1, 1600)
+    pitch, times = abs(np.fft.rfft(tenths))[:, 300], np.arange(len(tenths)) / 10 + 0.05
+    labelled = np.any([(a < times) & (times < b) for a, b in contents.tracks["whistle"]], axis=0)
+    assert np.mean((pitch > pitch[labelled].max() / 30) == labelled) > 0.97
+    assert contents.by_teacher and np.ptp([end - start for start, end in contents.scenes]) > 2
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Each output is read back by someone else's reader."""
 
 import csv
+import gc
 import html
 import io
 import json
@@ -11,6 +12,7 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+import av
 import crowsetta
 import numpy as np
 import pytest
@@ -23,7 +25,7 @@ from amr_cli import AmrError, Moment
 from amr_cli.datasets.label_files import read_label_folder
 from amr_cli.output.clips import write_clips
 from amr_cli.output.formats import render
-from amr_cli.output.page import write_page
+from amr_cli.output.page import audible_mp3, write_page
 from amr_cli.output.plot import write_plot
 from amr_cli.output.table import show
 from amr_cli.search.results import Results, SearchedFile, one_line
@@ -183,6 +185,16 @@ def test_the_page_plays_its_hits(browser, nasty, tmp_path):
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 400
     name = browser.find_element("css selector", "td:last-child")
     assert name.size["width"] > 300 and name.size["height"] < 100
+
+
+def test_a_pages_sounds_do_not_pile_up_in_memory():
+    gc.disable()  # The command line collects rarely.
+    try:
+        for _ in range(20):
+            audible_mp3(np.ones((4410, 2), "f4"), 44_100, None)
+        assert sum(type(thing) is av.filter.Graph for thing in gc.get_objects()) < 5
+    finally:
+        gc.enable()
 
 
 def test_nothing_is_overwritten_unasked(amr, model, dog, tmp_path, monkeypatch):

@@ -134,6 +134,10 @@ def test_no_sound_is_offered_for_what_is_far_from_all(model, text):
     assert "search for" not in note and "did you mean" not in note
 
 
+def test_a_refused_query_lists_no_unsure_spans(on_a_terminal, model, dog):
+    assert on_a_terminal("search", dog, "black phoebe") == (2, "")
+
+
 def test_a_refusal_is_not_an_absence(amr, model, dog, tmp_path):
     asked = "-q", "black phoebe", "-q", "dog barking"
     counted = amr("search", dog, *asked, "--count-by=file")
