@@ -116,7 +116,7 @@ class AudioFile:
         streams |= {UNMIXED: unmixed(unmixed_rate)} if unmixed_rate else {}
         for blocks in zip_longest(*streams.values(), fillvalue=np.empty(0, np.float32)):
             window = dict(zip(streams, blocks, strict=True))
-            if whole_band and not _is_heard(window[max(rates)], window.pop(self.sample_rate)):
+            if whole_band and not is_heard(window[max(rates)], window.pop(self.sample_rate)):
                 self._decoder.warn(TOO_HIGH.format(max(rates) // 2000))
                 window |= {rate: np.zeros_like(window[rate]) for rate in rates}
             yield window
@@ -216,7 +216,8 @@ def _require_readable(path: Path, name: str) -> None:
         raise BadAudio(f"{name}: {error.strerror}") from error
 
 
-def _is_heard(resampled: Floats, whole: Floats) -> bool:
+def is_heard(resampled: Floats, whole: Floats) -> bool:
+    """Whether enough of the sound is left at the lower rate."""
     if min(len(resampled), len(whole)) < SHORTEST_BLOCK:
         return True
     return bool(resampled.var() >= HEARD_SHARE * whole.var())

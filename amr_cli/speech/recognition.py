@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from itertools import compress, groupby
+from functools import partial
+from itertools import compress, groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ SPARE_TOKENS, MOST_TOKENS = 16, 448
 SHORTEST_HALF_SECONDS = 3
 STATES_PER_SECOND, PADDING_STATES = 50, 100
 OTHER_LANGUAGE_SECONDS, OTHER_LANGUAGE_CHANCE = 1.2, 0.6
-"""An utterance leaves its batch if it is this long, and this surely in another language."""
+"""A batch has a further language if an utterance is this long, and this surely in that one."""
 BREATH_SECONDS = 0.5
 """A shorter utterance with no words is more likely a breath or a laugh."""
 LEAST_BYTES_PER_SECOND = 10
@@ -57,32 +58,38 @@ class Recogniser:
             )
         self._language = language or (known[0] if len(known) == 1 else None)
 
-    def transcribe(self, utterances: Sequence[Utterance]) -> Transcript:
+    def transcribe(
+        self, utterances: Sequence[Utterance], language: str | None = None
+    ) -> Transcript:
         """Up to 30 s of them. They are heard end to end, since Whisper costs the same for less."""
         samples = np.concatenate([utterance.samples for utterance in utterances])
         features = self._whisper.feature_extractor(samples)[:, :-1]
         encoded = self._whisper.encode(pad_or_trim(features))
-        language = self._language or self._detected(encoded)[0]
-        # Whisper would translate what is in another language than the batch.
-        languages = self._languages(encoded, utterances, language)
-        if len(set(languages)) > 1:
-            by_language = groupby(zip(utterances, languages, strict=True), key=lambda own: own[1])
-            return Transcript.joined(self.transcribe([u for u, _ in run]) for _, run in by_language)
+        if not (language := language or self._language):
+            languages = self._languages(encoded, utterances)
+            # Whisper would translate what is in another language than the batch.
+            if len(set(languages)) > 1:
+                runs = groupby(zip(utterances, languages, strict=True), key=lambda pair: pair[1])
+                return Transcript.joined(
+                    self.transcribe([utterance for utterance, _ in run], own) for own, run in runs
+                )
+            language = languages[0]
+        retry = partial(self.transcribe, language=language)
         found = self._words(utterances, encoded, features.shape[1], language)
         if found and (len(utterances) == 1 or not any(own.words for own in found)):
             return Transcript.joined(found)
         if len(utterances) == 1:
             is_long = utterances[0].seconds >= 2 * SHORTEST_HALF_SECONDS
             halves = utterances[0].halves() if is_long else ()
-            return Transcript.joined(self.transcribe([half]) for half in halves)
+            return Transcript.joined(retry([half]) for half in halves)
         again = _unreliable(utterances, found) if found else [True]
         if all(again):
             half = len(utterances) // 2
-            return Transcript.joined(map(self.transcribe, (utterances[:half], utterances[half:])))
+            return Transcript.joined(map(retry, (utterances[:half], utterances[half:])))
         if not any(again):
             return Transcript.joined(found)
         kept = (own for own, retried in zip(found, again, strict=True) if not retried)
-        both = Transcript.joined([*kept, self.transcribe(list(compress(utterances, again)))])
+        both = Transcript.joined([*kept, retry(list(compress(utterances, again)))])
         order = np.argsort(both.values[:, 0], kind="stable")
         return Transcript(tuple(both.words[row] for row in order), both.values[order])
 
@@ -113,29 +120,41 @@ class Recogniser:
         merge_punctuations(words, OPENING_MARKS, CLOSING_MARKS)
         return placed([word for word in words if word["word"]], utterances)
 
-    def _languages(
-        self, encoded: StorageView, utterances: Sequence[Utterance], usual: str
-    ) -> list[str]:
+    def _languages(self, encoded: StorageView, utterances: Sequence[Utterance]) -> list[str]:
         """Each utterance's, from its own part of the encoder's states, which costs little."""
-        if self._language or len(utterances) == 1:
-            return [usual] * len(utterances)
-        states, first, languages = np.asarray(encoded), 0, []
-        for utterance in utterances:
-            end, language = first + round(STATES_PER_SECOND * utterance.seconds), usual
-            if utterance.seconds >= OTHER_LANGUAGE_SECONDS:
+        usual = _likeliest(self._chances(encoded))
+        if len(utterances) == 1:
+            return [usual]
+        states, judged = np.asarray(encoded), {}
+        edges = np.cumsum([0, *(round(STATES_PER_SECOND * own.seconds) for own in utterances)])
+        for number, (first, end) in enumerate(pairwise(edges)):
+            if utterances[number].seconds >= OTHER_LANGUAGE_SECONDS:
                 # The decoder expects speech to be followed by padding.
                 own = np.concatenate([states[:, first:end], states[:, -PADDING_STATES:]], axis=1)
-                detected, chance = self._detected(StorageView.from_array(own))
-                language = detected if chance >= OTHER_LANGUAGE_CHANCE else usual
-            languages.append(language)
-            first = end
-        return languages
+                judged[number] = self._chances(StorageView.from_array(own))
+        # A few seconds alone may sound like any language, so one utterance must vouch for it.
+        spoken = {usual}.union(
+            _likeliest(own) for own in judged.values() if max(own.values()) >= OTHER_LANGUAGE_CHANCE
+        )
+        nearest = (
+            min(judged, key=lambda other: abs(other - number), default=None)
+            for number in range(len(utterances))
+        )
+        return [
+            usual if n is None else max(sorted(spoken), key=judged[n].__getitem__) for n in nearest
+        ]
 
-    def _detected(self, encoded: StorageView) -> tuple[str, float]:
-        chances: dict[str, float] = dict(self._whisper.model.detect_language(encoded)[0])
-        chances["<|en|>"] *= ENGLISH_PRIOR
-        best = max(chances, key=chances.__getitem__)
-        return best.strip("<|>"), chances[best] / sum(chances.values())
+    def _chances(self, encoded: StorageView) -> dict[str, float]:
+        chances = {
+            token.strip("<|>"): p for token, p in self._whisper.model.detect_language(encoded)[0]
+        }
+        chances["en"] *= ENGLISH_PRIOR
+        total = sum(chances.values())
+        return {code: chance / total for code, chance in chances.items()}
+
+
+def _likeliest(chances: dict[str, float]) -> str:
+    return max(chances, key=chances.__getitem__)
 
 
 def _unreliable(utterances: Sequence[Utterance], found: Sequence[Transcript]) -> list[bool]:

@@ -63,6 +63,8 @@ def test_what_is_too_high_is_said_and_nothing_is_claimed(amr):
     outcome = amr("describe", "high", "--min-confidence=0.2")
     assert outcome.status == 1 and "above the 8 kHz" in outcome.err
     assert "8 kHz" not in amr("describe", "low").err
+    live = amr("listen", "high/night.wav", "static noise", "--idle=0")
+    assert live.status == 1 and live.err.count("above the 8 kHz") == 1
     assert amr("search", "high", "--like=examples/high", "--slow=1").is_one_error("--slow 4")
     amr("index", "high", "--out=plain")
     refused = amr("search", "--index=plain", "--like=examples/high")

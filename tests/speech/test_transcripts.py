@@ -173,10 +173,11 @@ def test_topics_in_files_and_an_index(amr, bundled, dog, no_recogniser):
     assert "--about" in bundled.query("a man speaks about cars").notes[0]
 
 
-def test_a_second_language_is_not_translated(amr, model, ffmpeg):
+@pytest.mark.parametrize("pause", [0.25, 0.5])
+def test_a_second_language_is_not_translated(amr, model, ffmpeg, pause):
     def said(*line):
         subprocess.check_call(line)
-        return np.pad(read_mono(Path("said.wav"), RATE), RATE // 4)
+        return np.pad(read_mono(Path("said.wav"), RATE), round(pause * RATE))
 
     def english(text):
         line = ffmpeg, "-v", "error", "-y", "-f", "lavfi", "-i", f"flite=voice=rms:text={text}"
