@@ -132,13 +132,12 @@ class Decoder:
     def _decode(self, container: InputContainer, stream: av.AudioStream) -> Iterator[Stamped]:
         form, header_rate = container.format.name, stream.rate
         last: av.AudioFrame | None = None
-        last_stamp = None
+        last_stamp, decoded = None, 0
         for packet in self._packets(container, stream):
             try:
                 frames = packet.decode()
             except av.FFmpegError:
                 # FFmpeg's parser may offer a scrap after the last of a FLAC's stated samples.
-                decoded = (last.pts or 0) + last.samples if last else 0
                 if form == "flac" and packet.pts is None and decoded == stream.duration:
                     continue
                 self._damaged(form)
@@ -153,7 +152,7 @@ class Decoder:
                 # A FLAC's stamps count samples, at what FFmpeg takes to be the header's rate.
                 miscounted = form == "flac" and frame.sample_rate != header_rate
                 stamped = not (form in CLOCKLESS_FORMATS or miscounted or frame.time == last_stamp)
-                last, last_stamp = frame, frame.time
+                last, last_stamp, decoded = frame, frame.time, (frame.pts or 0) + frame.samples
                 yield frame.time if stamped else None, frame
 
     def _packets(

@@ -154,4 +154,4 @@ def test_ctrl_c_while_ffmpeg_works_is_not_taken_for_the_end(
 
 def test_a_flac_that_ends_in_a_false_frame_is_not_called_damaged(shared):
     with AudioFile(shared / "inputs" / "called-damaged.flac") as audio:
-        assert audio.seconds() == 1.2 and audio.warnings == []
+        assert sum(map(len, audio.mono(RATE))) == 1.2 * RATE and audio.warnings == []
