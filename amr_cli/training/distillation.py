@@ -1,8 +1,9 @@
 """After pretraining with a teacher: which of its sounds were learnt, and their final vectors."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,8 +23,16 @@ from amr_cli.training.teacher import HEARD_LOGIT, Teacher
 
 log = logging.getLogger(__name__)
 
-LEAST_RECORDINGS = 3
+LEAST_RECORDINGS, ENOUGH_RECORDINGS = 3, 8
+"""With fewer than enough, a later held-out set that has more of a sound judges it instead."""
 FALSE_ALARM_QUANTILE = 0.98
+
+
+class _Verdict(NamedTuple):
+    precision: float
+    """The student's AP against the teacher, over seconds."""
+    recordings: int
+    """In which the teacher hears the sound."""
 
 
 def per_second(embeddings: Tensor, frame_rate: int) -> Tensor:
@@ -45,12 +54,15 @@ def absorb(
     """
     teacher = data.teacher
     assert teacher is not None
-    precisions: dict[str, float] = {}
+    verdicts: dict[str, _Verdict] = {}
     for paths in teacher.held_out:
         student = [_logits(alignment, tag_vectors, teacher, path) for path in paths]
         truth = list(map(teacher.logits, paths))
-        precisions = _precisions(list(teacher.tags), student, truth) | precisions
-    learnt = {name for name in precisions if precisions[name] >= settings.least_precision}
+        for name, verdict in _verdicts(list(teacher.tags), student, truth):
+            earlier = verdicts.setdefault(name, verdict)
+            if earlier.recordings < min(ENOUGH_RECORDINGS, verdict.recordings):
+                verdicts[name] = verdict
+    learnt = {name for name, own in verdicts.items() if own.precision >= settings.least_precision}
     # A tagger's logits include each class's prior in its own training data.
     priors = np.concatenate(truth).mean(0)
     offsets = -settings.prior * (priors - priors.mean())
@@ -91,17 +103,15 @@ def _logits(alignment: Alignment, vectors: Tensor, teacher: Teacher, path: Path)
     return log_odds(seconds, vectors).cpu().numpy()
 
 
-def _precisions(
+def _verdicts(
     sounds: Sequence[str], student: Sequence[Floats], truth: Sequence[Floats]
-) -> dict[str, float]:
-    """The student's AP against the teacher, for each sound that is in several recordings."""
+) -> Iterator[tuple[str, _Verdict]]:
+    """For each sound that is in several recordings."""
     recordings = np.sum([logits.max(0) >= HEARD_LOGIT for logits in truth], axis=0)
-    scores, heard = np.concatenate(student), np.concatenate(truth) >= HEARD_LOGIT
-    return {
-        name: ranking_precision(scores[:, column], heard[:, column])
-        for column, name in enumerate(sounds)
-        if recordings[column] >= LEAST_RECORDINGS
-    }
+    scores, heard = np.concatenate(student).T, np.concatenate(truth).T >= HEARD_LOGIT
+    for name, count, *own in zip(sounds, recordings, scores, heard, strict=True):
+        if count >= LEAST_RECORDINGS:
+            yield name, _Verdict(ranking_precision(*own), count)
 
 
 def _level_false_alarms(

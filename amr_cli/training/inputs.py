@@ -116,6 +116,7 @@ class Inputs:
             unlabelled=unlabelled,
             held_out=[held_out] * bool(held_out),
             real=[*unlabelled, *held_out],
+            balance=recipe.teacher.balance,
         )
 
     def _read(

@@ -99,6 +99,8 @@ class TeacherSettings(Settings):
     """With --clips: add clips of instruments rendered from it, and of synthesised alarms."""
     crops: NonNegativeInt = 16
     """Of unlabelled audio, a step."""
+    balance: float = Field(0.0, ge=0, lt=1)
+    """The share of those that are drawn so that every sound is met equally often."""
     weight: NonNegativeFloat = 1.0
     temperature: PositiveFloat = 2.0
     least_precision: float = Field(0.2, ge=0, le=1)

@@ -21,6 +21,8 @@ from amr_cli.training.recipe import TeacherSettings
 TEACHING_RATE = 1
 """The teacher's frames a second."""
 SURE_LOGIT, HEARD_LOGIT, ABSENT_LOGIT = -0.5, -1.5, -5.0
+RARE_SECONDS = 30
+"""A sound with fewer is drawn less often than the others, or its few would be learnt by heart."""
 
 
 def with_tags(
@@ -62,11 +64,12 @@ class Teacher:
     """Finds a labelled recording."""
     unlabelled: Sequence[Path] = ()
     held_out: Sequence[Sequence[Path]] = ()
-    """Only for judging what was learnt. A sound is judged on the first set that has it."""
+    """Only for judging what was learnt. A sound is judged on the first set with enough of it."""
     real: Sequence[Path] = ()
     """Of the unlabelled and held-out recordings, those that are not mixtures."""
     only_synthetic: frozenset[str] = frozenset()
     """Sounds with labels but no recorded clips. They are known only if the teacher agrees."""
+    balance: float = 0.0
 
     @cached_property
     def tags(self) -> dict[str, list[str]]:
@@ -122,17 +125,26 @@ class Teacher:
 
     def draw(self, seconds: int, rng: Generator) -> tuple[Floats, Floats]:
         """The frames and the logits of an unlabelled crop."""
-        path = self.unlabelled[rng.choice(len(self.unlabelled), p=self._shares)]
-        whole = self.frames[path]
-        start = int(rng.integers(max(int(whole.timeline.end) - seconds, 0) + 1))
+        places, cumulative = self._seconds
+        number, second = places[np.searchsorted(cumulative, rng.uniform(0, cumulative[-1]))]
+        whole = self.frames[path := self.unlabelled[number]]
+        start = int(max(min(second - rng.integers(seconds), whole.timeline.end - seconds), 0))
         crop = whole.part(start, start + seconds)
         return crop.frames, self.logits(path, crop.timeline)
 
     @cached_property
-    def _shares(self) -> Floats:
-        lengths = np.array([self.scores[path].timeline.end for path in self.unlabelled])
-        shares: Floats = lengths / lengths.sum()
-        return shares
+    def _seconds(self) -> tuple[Ints, Floats]:
+        """Each unlabelled second's recording and place in it, and the running sum of their odds.
+
+        Most sounds fill only a few seconds in a day of scenes, and would hardly be met otherwise.
+        """
+        heard = [self.logits(path) >= HEARD_LOGIT for path in self.unlabelled]
+        places = np.array(
+            [(n, second) for n, own in enumerate(heard) for second in range(len(own))]
+        )
+        counts = np.sum([own.sum(0) for own in heard], axis=0) + RARE_SECONDS
+        rarity = np.concatenate([own @ (1 / counts) for own in heard])
+        return places, np.cumsum(1 - self.balance + self.balance * rarity / (rarity.mean() or 1))
 
     @cached_property
     def _columns(self) -> tuple[Ints, Ints]:

@@ -181,7 +181,7 @@ def test_a_teacher_teaches_a_sound_that_has_no_label(amr, model, yamnet, dog, tm
     )
     (tmp_path / "tiny.toml").write_text(
         "extends = 'distil'\n"
-        "teacher = { vocabulary = ['sounds.toml'], hours = 0 }\n"
+        "teacher = { vocabulary = ['sounds.toml'], hours = 0, levelling = 0.3 }\n"
         "mixtures = { hours = 0.05, validation_hours = 0.02, seconds = 20 }\n"
         "network = { alignment_width = 32, width = 16, dilations = [1, 2] }\n"
         "pretraining = { steps = 80, batch_size = 8 }\n"
