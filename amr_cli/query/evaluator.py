@@ -40,7 +40,10 @@ class Evaluator:
 
     def forbidden(self) -> Bools:
         """(L,): the frames in which something that the query rules out is heard."""
-        heard = [self._unbroken(part) > HEARD for part in ruled_out(self.query.tree)]
+        tree = self.query.tree
+        heard = [self._unbroken(part) > HEARD for part in ruled_out(tree)]
+        if tree == Silence():  # The CRF would bridge a word between two pauses.
+            heard.append(self.tracks[Silence()] < HEARD)
         return np.asarray(np.any([np.zeros(self.length, bool), *heard], axis=0))
 
     def context(self) -> Floats:

@@ -194,7 +194,8 @@ class Session:
         entry = self.files[self.ids[moment.file]].entry
         if moment.text is not None or not entry.words:
             return moment
-        return replace(moment, text=words_around(self._transcript(entry), moment.start, moment.end))
+        text = words_around(self._transcript(entry), moment.start, moment.end, moment.query)
+        return replace(moment, text=text)
 
     def _marked_as(self, text: str) -> str:
         return " ".join(text.split()) or ("" if self.opening.text else self.opening.marked_as)

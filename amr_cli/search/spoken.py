@@ -63,14 +63,14 @@ def _evaluator(recording: Recording, query: Query, scorer: Scorer, grid: Timelin
     return Evaluator(replace(query, scene_change=None), tracks, grid.frame_rate)
 
 
-def words_around(transcript: Transcript, start: float, end: float) -> str:
-    """Of several voices, those of the one whose words fit the span best."""
+def words_around(transcript: Transcript, start: float, end: float, query: str) -> str:
+    """Of several voices, those of the one whose words in the span are most like the query."""
+    from rapidfuzz.fuzz import partial_ratio
 
-    def misfit(rows: slice) -> float:
-        times = transcript.values[rows]
-        return float(abs(times[0, 0] - start) + abs(times[-1, 1] - end))
+    def likeness(rows: slice) -> float:
+        return partial_ratio(query.casefold(), transcript.text(rows).casefold())
 
-    if (inside := min(transcript.rows(start, end), key=misfit, default=None)) is None:
+    if (inside := max(transcript.rows(start, end), key=likeness, default=None)) is None:
         return ""
     wider = transcript.rows(start - CONTEXT_SECONDS, end + CONTEXT_SECONDS)
     near = next(rows for rows in wider if rows.start <= inside.start < rows.stop)

@@ -71,7 +71,9 @@ def run_training(
         seed=recipe.seed,
     )
 
-    natural = [item for item in data.train if not item.packed] or data.train
+    # A teacher's spans of single sounds would blur the edges. A sentence's are its scene's own.
+    exact = [item for item in data.train if item.sentence or not item.by_teacher]
+    natural = [item for item in exact if not item.packed] or data.train
     long_crops = partial(
         batches_of,
         natural,

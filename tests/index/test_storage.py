@@ -126,7 +126,7 @@ def test_a_full_disk(amr, archive, copy, dog):
 @pytest.mark.parametrize(
     ("harm", "words"),
     [
-        ("PRAGMA user_version = 3", "newer amr"),
+        ("PRAGMA user_version = 4", "newer amr"),
         ("DELETE FROM blocks WHERE number = 1", "damaged"),
         ("UPDATE blocks SET data = CAST(substr(data, 1, 99) || data AS BLOB)", "damaged"),
         ("DROP TABLE recordings", "damaged"),

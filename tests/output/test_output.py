@@ -188,6 +188,7 @@ def test_the_page_plays_its_hits(browser, nasty, tmp_path):
 
 
 def test_a_pages_sounds_do_not_pile_up_in_memory():
+    gc.collect()
     gc.disable()  # The command line collects rarely.
     try:
         for _ in range(20):

@@ -126,4 +126,8 @@ def test_an_index_and_its_marks_open_whole(amr, version, answers, monkeypatch):
     assert catalogue.read_bytes() == stored
     assert "(2 unchanged)" in amr("index", "sounds", "--out=index").err
     assert today() == before
-    assert len(amr("search", "--index=index", "--like=marks.csv").lines) == 6
+    # These tiny models are never confident of an example alone, in their own release either.
+    lines = amr("search", "--index=index", "--like=marks.csv", "--min-confidence=0", "-k3").lines
+    by_example = next(line for line in lines if line["query"] == "like marks.csv")
+    assert len(lines) == 6 and by_example["file"].endswith("gone.wav")
+    assert 9 <= by_example["start"] < by_example["end"] <= 11

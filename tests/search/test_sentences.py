@@ -145,6 +145,14 @@ def test_no_span_holds_what_it_rules_out(model, sounds):
     assert len(barks) == 3 and len(others) >= 3 and not iou(barks, others).any()
 
 
+def test_silence_does_not_bridge_a_short_sentence(model, talk):
+    clip = read_mono(talk, RATE)[: 10 * RATE]
+    found = spans(model, model.encode(np.tile(clip, 2), sample_rate=RATE), "silence")
+    assert np.array(sorted(found)) == pytest.approx(
+        np.array([(0, 6), (7.4, 16), (17.4, 20)]), abs=0.3
+    )
+
+
 def test_a_faint_speaker_is_not_silence(model, shared):
     speech = read_mono(shared / "bench" / "meetings" / "audio" / "trn06.flac", RATE)[: 30 * RATE]
     samples = np.concatenate([speech, speech / 30, noise(6, level=speech.std() / 1000)])

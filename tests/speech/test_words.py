@@ -78,7 +78,8 @@ def test_an_index_takes_words_later_and_agrees_with_the_file(amr, model, talk, d
     assert amr("index", "--out", index, "--prune").status == 0
     with closing(sqlite3.connect(index / "catalogue.sqlite")) as database:
         assert database.execute("SELECT text FROM words").fetchall() == [("",)]
-        assert database.execute("SELECT count(*) FROM streams").fetchall() == [(1,)]
+        kept = database.execute("SELECT count(*), count(DISTINCT file) FROM streams").fetchall()
+        assert kept == [(2, 1)], "only the other file's words and topics"
 
 
 def test_words_stay_text_in_every_output(amr, model, talk, tmp_path, monkeypatch):
