@@ -37,12 +37,7 @@ def same(found, expected):
         ("search", "-q", "a dog barking or a siren"),
         ("search", "-q", BARK, "--start", "10", "--end", "240"),
         ("describe",),
-        pytest.param(
-            ("describe", "--min-confidence", "0.8"),
-            marks=pytest.mark.xfail(
-                strict=True, reason="no bark reaches a confidence of 0.8", raises=AssertionError
-            ),
-        ),
+        ("describe", "--min-confidence", "0.8"),
     ],
 )
 def test_it_finds_what_a_search_of_the_files_does(amr, archive, asked):
