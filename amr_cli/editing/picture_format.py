@@ -2,6 +2,7 @@
 
 import os
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from typing import cast
 
@@ -65,6 +66,10 @@ def add_picture(
     wanted = own if codec == codec_of(source) else min(own, round(most))
     stream.bit_rate = max(wanted, LEAST_BIT_RATE)
     stream.thread_type = "AUTO"
+    if codec == "av1":
+        # As root, SVT-AV1 gives the thread that opens it real-time priority for good.
+        with ThreadPoolExecutor(1) as spare_thread:
+            spare_thread.submit(context.open).result()
     return stream
 
 

@@ -1,6 +1,8 @@
 """`amr cut` on video in which each frame shows its own number, and the sound tells the time."""
 
+import os
 import subprocess
+import sys
 from fractions import Fraction
 
 import av
@@ -102,3 +104,12 @@ def test_a_phone_and_a_camera_are_joined(make, cut, ffmpeg):
     assert len(times) == 90 and numbers[:60].tolist() == [n - n % 3 for n in range(60, 120)]
     with av.open("out.mp4") as after, av.open("phone.mp4") as before:
         assert next(after.decode(video=0)).rotation == next(before.decode(video=0)).rotation != 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has scheduling policies")
+def test_av1_leaves_the_priority_as_it_was(make, cut):
+    make("deep.mkv", "-vf scale=160:64 -pix_fmt yuv420p10le -c:v ffv1", 25, seconds=2, sound=BUZZ)
+    before = os.sched_getscheduler(0)
+    cut([("deep.mkv", 0, 1)], "-o", "out.webm")
+    assert os.sched_getscheduler(0) == before
+    assert shown("out.webm")[1].tolist() == list(range(25, 50))
