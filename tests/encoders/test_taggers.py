@@ -171,6 +171,7 @@ def test_bad_taggers(amr, model, dog, tmp_path):
     assert amr(*search, tmp_path).is_one_error(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_teacher_teaches_a_sound_that_has_no_label(amr, model, yamnet, dog, tmp_path):
     for take in range(4):
         write_wav(tmp_path / "clips" / "warble" / f"{take}.wav", warble(take))

@@ -80,6 +80,7 @@ def test_torch_and_onnx_both_find_the_planted_sounds(trained, query, planted):
     assert_both_engines_find(trained, DEVICE, query, planted)
 
 
+@pytest.mark.slow
 @pytest.mark.xfail(
     strict=True, reason="the warble's end is found 0.6 s early", raises=AssertionError
 )

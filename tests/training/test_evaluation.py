@@ -98,6 +98,7 @@ def test_the_bootstrap_agrees_with_the_normal_interval():
     assert metrics.bootstrap_interval(values, range(400))[0] == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_default_model_on_the_benchmark(amr, model, shared):
     mixed = shared / "bench" / "mixed"
     files = "--annotations", mixed / "queries.jsonl", "--annotations", mixed / "absent.jsonl"
