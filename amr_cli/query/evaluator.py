@@ -8,8 +8,18 @@ import numpy as np
 
 from amr_cli.network.settings import CONTEXT_WIDTH
 from amr_cli.query.query import Query
-from amr_cli.query.tree import Join, Leaf, Node, Silence, joins, leaves, ruled_out, wanted
-from amr_cli.support.arrays import Bools, Floats, sigmoid, without_dips
+from amr_cli.query.tree import (
+    Join,
+    Leaf,
+    Node,
+    Silence,
+    joins,
+    leaves,
+    out_of_order,
+    ruled_out,
+    wanted,
+)
+from amr_cli.support.arrays import Bools, Floats, sigmoid, windows_around, without_dips
 
 HEARD = -2.0
 """The log-odds from which a sound counts as heard."""
@@ -39,12 +49,17 @@ class Evaluator:
         return self._track(self.query.tree)
 
     def forbidden(self) -> Bools:
-        """(L,): the frames in which something that the query rules out is heard."""
-        tree = self.query.tree
-        heard = [self._unbroken(part) > HEARD for part in ruled_out(tree)]
+        """(L,): the frames that no span may hold, however sharp its edges.
+
+        The network may fill in a part that is masked, but not beside what contradicts the query.
+        """
+        tree, unheard = self.query.tree, self.alignment() < HEARD
         if tree == Silence():  # The CRF would bridge a word between two pauses.
-            heard.append(self.tracks[Silence()] < HEARD)
-        return np.asarray(np.any([np.zeros(self.length, bool), *heard], axis=0))
+            return unheard
+        contrary = [self._unbroken(part) > HEARD for part in ruled_out(tree)]
+        contrary += [self._track(steps) > 0 for steps in out_of_order(tree)]  # Likelier than not.
+        anything = np.any([np.zeros(self.length, bool), *contrary], axis=0)
+        return unheard & windows_around(anything, PAUSE_SECONDS * self.frame_rate).any(1)
 
     def context(self) -> Floats:
         """(L, CONTEXT_WIDTH): softer scores for the network, since one miss fails a whole join.

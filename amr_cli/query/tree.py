@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from amr_cli.encoders.transcript import Match, Transcript
@@ -100,6 +101,12 @@ def ruled_out(node: Node) -> list[Node]:
         case Join("while", parts):
             return [excluded for part in parts for excluded in ruled_out(part)]
     return []
+
+
+def out_of_order(node: Node) -> list[Node]:
+    """Each two steps of a sequence, the wrong way round."""
+    sequences = (join.parts for join in joins(node) if join.kind == "then")
+    return [Join("then", (b, a)) for steps in sequences for a, b in combinations(steps, 2)]
 
 
 def joined(kind: Kind, parts: Iterable[Node | None]) -> Node | None:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import urllib.request
 import zipfile
+from pathlib import Path
 
 import pytest
 from helpers import KIDS, ROOT, STARTS, Outcome, is_the_bark, warble, write_wav
@@ -131,7 +132,9 @@ def test_a_model_from_another_machine_needs_no_torch(amr, model, light, tmp_path
 )
 def test_a_missing_extra_is_one_line(light, dog, arguments, extra):
     outcome = light.run("amr", *(dog if word == "DOG" else word for word in arguments.split()))
-    assert outcome.is_one_error(f'{light.home}/bin/python -m pip install "amr[{extra}]"')
+    assert outcome.is_one_error(f'-m pip install "amr[{extra}]"')
+    python = Path(shlex.split(outcome.err.split("run: ")[1])[0])
+    assert python.parent == light.home / "bin" and python.samefile(light.home / "bin" / "python")
 
 
 def test_the_advice_for_words_installs_them_without_torch(light, talk):

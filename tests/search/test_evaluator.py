@@ -62,6 +62,23 @@ def test_near_misses(kind, first, second, is_found):
     assert bool(len(matches(Join(kind, (A, B)), tracks))) is is_found
 
 
+@pytest.mark.parametrize(
+    ("tree", "expected"),
+    [
+        (Join("then", (A, B)), [[196, 254]]),
+        (A_WITHOUT_B, [[50, 74], [196, 225], [296, 329]]),
+        (Join("and", (A, B)), []),
+    ],
+)
+def test_only_a_contradiction_forbids_frames(tree, expected):
+    """A then B, B then A, and a B whose A may be masked."""
+    tracks = np.full((3, 400), -9.0)
+    tracks[0, np.r_[20:50, 225:250]] = 3
+    tracks[1, np.r_[50:70, 200:225, 300:325]] = 3
+    tracks[2, [100, 275]] = 9
+    assert runs(evaluator(tree, tracks).forbidden()).tolist() == expected
+
+
 def test_a_join_means_the_same_at_the_shortlists_frame_rate():
     """A bark in a five-second pause of a siren."""
     seconds = np.full((3, 60), -9.0)
