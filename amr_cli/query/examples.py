@@ -20,7 +20,7 @@ BLANK_LOG_ODDS = -8.0
 EVERYDAY_SHARE, EVERYDAY_LIFT = 0.99, 7.0
 """A fit may raise the log-odds of this share of everyday audio by at most this many nats."""
 SHRINKAGE = 20.0
-ANCHORS, ANCHOR_WEIGHT = 15, 4.0
+ANCHORS, ANCHOR_WEIGHT = 40, 4.0
 """A text's best matches in everyday audio stand in for its true hits, and cost more to move."""
 ROUNDS = 5
 
@@ -33,7 +33,7 @@ class Aims(NamedTuple):
     slack: float
 
 
-FROM_NOTHING, FROM_TEXT = Aims(10.0, -8.0, 0.3), Aims(2.0, -3.5, 0.2)
+FROM_NOTHING, FROM_TEXT = Aims(10.0, -8.0, 0.3), Aims(2.0, -3.5, 0.05)
 
 
 class Example(NamedTuple):

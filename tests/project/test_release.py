@@ -107,6 +107,9 @@ def test_an_index_and_its_marks_open_whole(amr, version, answers, monkeypatch):
     if version == "0.2.0":
         monkeypatch.setattr(examples, "FROM_TEXT", examples.Aims(2.0, -5.0, 0.5))
         monkeypatch.setattr(examples, "ANCHOR_WEIGHT", 0)
+    else:
+        monkeypatch.setattr(examples, "FROM_TEXT", examples.Aims(2.0, -3.5, 0.2))
+        monkeypatch.setattr(examples, "ANCHORS", 15)
     Path("sounds/gone.wav").unlink()
     shutil.copytree("sounds", "backup")
     before, catalogue = answers["index"], Path("index/catalogue.sqlite")

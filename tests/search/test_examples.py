@@ -64,9 +64,6 @@ def test_a_counter_example_lowers_its_sound(model, folder):
     assert bark(unlike="dog.wav#t=8,13") < bark() - 0.2
 
 
-@pytest.mark.xfail(
-    strict=True, reason="the bark's confidence falls only to 0.35", raises=AssertionError
-)
 def test_a_counter_example_takes_a_sound_out_of_a_text(amr, model, folder):
     assert amr("search", "night.wav", "an animal").lines
     lines = amr("search", "night.wav", "an animal", "--unlike", "dog.wav#t=8,13").lines
