@@ -1,6 +1,7 @@
 """Brief and high calls, detectors that are kept, and how often they are right."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
@@ -133,6 +134,19 @@ def test_events_are_matched_as_by_an_assignment_solver(hits, events):
     moments = [Moment("a", "q", 0, *span, 1, 1) for span in hits]
     counted = match_counts(moments, {("a", "q"): events}, 0.2)
     assert max(counted, default=0) == fits[linear_sum_assignment(fits, maximize=True)].sum()
+
+
+@pytest.mark.parametrize(("seed", "count"), list(enumerate([17, 14, 16, 16, 17, 14, 15, 18])))
+def test_crowded_events_are_counted_as_by_sed_eval(seed, count):
+    """The counts are the true positives of `EventBasedMetrics` in sed_eval 0.2.1."""
+    rng = random.Random(seed)
+
+    def spans():
+        starts = [rng.uniform(0, 5) for _ in range(30)]
+        return [(start, start + rng.uniform(0.05, 2)) for start in starts]
+
+    events, hits = spans(), [Moment("a", "q", 0, *span, 1, 1) for span in spans()]
+    assert match_counts(hits, {("a", "q"): events}, 0.2)[-1] == count
 
 
 def test_the_threshold_that_gives_a_precision_of_nine_in_ten():
