@@ -13,6 +13,7 @@ _RULES_OUT = r"(?! (?:stop|quit|ceas|(?:too |very |so |that )?(?:far|long)\b))"
 _AUXILIARY = r"is|are|was|were|does|do|did|has|have|will|wo|can|ca|could"
 _DOES_NOT = rf"(?:(?:{_AUXILIARY})(?:n['\u2019]?t| ?not| never| no longer)|never){_RULES_OUT}"
 _NOBODY = r"(?:nobody|no[ -]one)(?: is)?"
+_AT_ONCE = r"at the same (?:time|moment)|simultaneously"
 _NO = rf"{_NOBODY}|no(?! longer)|not"
 # Where several meet, as in ", and then", the first one in this table counts.
 JOINERS = {
@@ -26,7 +27,7 @@ JOINERS = {
     rf"{_RULES_OUT}|(?:but|and|yet) {_DOES_NOT}",
     "while": r"(?<!\ba )while|whilst|when(?:ever)?|meanwhile|over|"
     r"with(?! an? (?:[\w,]+ ){1,3}(?:voice|accent))|"
-    r"(?:at the same time |just )?as(?! well)|during|"
+    rf"{_AT_ONCE}|(?:just )?as(?! well)|during|"
     r"amid(?:st)?|alongside|accompanied by|(?:along|together) with|"
     r"(?:against|to) (?:an?|the) (?:backdrop|background|sounds?) of",
     "or": r"or",
@@ -75,6 +76,8 @@ def parse(text: str, kind: KindOf, names: Iterable[str] = ()) -> Node:
     if len(pieces) == 1 and not (pieces[0].negated or _is_silence(pieces[0])):
         return Sound(text)
     if len(pieces) > 1:
+        if pieces[-1].joiner == "and" and re.search(rf"(?:{_AT_ONCE})\W*$", text, re.IGNORECASE):
+            pieces[-1] = replace(pieces[-1], joiner="while")
         pieces = _with_verbs_negated(_with_lists_whole(pieces, kind), kind)
         pieces = list(_without_descriptions(pieces, kind))
     steps = (
