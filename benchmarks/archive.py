@@ -158,8 +158,8 @@ def reranking(index: Path, marks: Path) -> float:
         marked = session.marks(text)
         hit = session.hits(session.query(text, marked), marked, "best")[0]
         seconds.append(time.perf_counter() - began)
-        file = session.files[session.ids[hit.file]]
-        session.mark(text, file, hit.start, hit.end, right=number % 3 > 0)
+        file, span = session.files[session.ids[hit.file]], (hit.start, hit.end)
+        session.mark(text, file, span, number % 3 > 0, session.id_of(text, file, span))
     return float(np.median(seconds[1:]))
 
 
