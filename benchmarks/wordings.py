@@ -21,7 +21,7 @@ from amr_cli import Model
 def main(model: Model, path: Path) -> None:
     logging.disable(logging.WARNING)
     lists, rows = json.loads(path.read_text()), []
-    for kind in ("known", "unknown", "learnt", "sentences"):
+    for kind in ("known", "unknown", "learnt", "sentences", "tuning sentences"):
         wrong = []
         for text in lists.get(kind, ()):
             query = model.query(text)

@@ -99,13 +99,17 @@ def test_an_ordinary_sentence(model, text):
     assert (query.heard_as, query.answerable) == (ORDINARY[text], True)
 
 
-def test_nine_in_ten_unseen_sentences_are_read_rightly(model):
+TOO_FEW = pytest.mark.xfail(strict=True, reason="52 match their readings", raises=AssertionError)
+
+
+@pytest.mark.parametrize("name", ["sentences", pytest.param("tuning sentences", marks=TOO_FEW)])
+def test_nine_in_ten_sentences_are_read_rightly(model, name):
     def is_right(text, readings):
         if not (query := model.query(text)).answerable:
             return None in readings
         return any(re.fullmatch(reading, query.heard_as) for reading in filter(None, readings))
 
-    right = [is_right(*item) for item in LISTS["sentences"].items()]
+    right = [is_right(*item) for item in LISTS[name].items()]
     assert len(right) == 60 and sum(right) >= 54
 
 
