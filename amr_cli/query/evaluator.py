@@ -53,13 +53,15 @@ class Evaluator:
 
         The network may fill in a part that is masked, but not beside what contradicts the query.
         """
-        tree, unheard = self.query.tree, self.alignment() < HEARD
+        tree = self.query.tree
         if tree == Silence():  # The CRF would bridge a word between two pauses.
-            return unheard
+            return self.alignment() < HEARD
         contrary = [self._unbroken(part) > HEARD for part in ruled_out(tree)]
         contrary += [self._track(steps) > 0 for steps in out_of_order(tree)]  # Likelier than not.
-        anything = np.any([np.zeros(self.length, bool), *contrary], axis=0)
-        return unheard & windows_around(anything, PAUSE_SECONDS * self.frame_rate).any(1)
+        if not contrary:
+            return np.zeros(self.length, bool)
+        nearby = windows_around(np.any(contrary, axis=0), PAUSE_SECONDS * self.frame_rate).any(1)
+        return np.asarray(nearby & (self.alignment() < HEARD))
 
     def context(self) -> Floats:
         """(L, CONTEXT_WIDTH): softer scores for the network, since one miss fails a whole join.

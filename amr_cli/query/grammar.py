@@ -13,8 +13,8 @@ _RULES_OUT = r"(?! (?:stop|quit|ceas|(?:too |very |so |that )?(?:far|long)\b))"
 _AUXILIARY = r"is|are|was|were|does|do|did|has|have|will|wo|can|ca|could"
 _DOES_NOT = rf"(?:(?:{_AUXILIARY})(?:n['\u2019]?t| ?not| never| no longer)|never){_RULES_OUT}"
 _NOBODY = r"(?:nobody|no[ -]one)(?: is)?"
-_AT_ONCE = r"at the same (?:time|moment)|simultaneously"
 _NO = rf"{_NOBODY}|no(?! longer)|not"
+_AT_ONCE = r"at the same (?:time|moment)|simultaneously"
 # Where several meet, as in ", and then", the first one in this table counts.
 JOINERS = {
     "then": r"then|followed by|after (?:which|that)|afterwards?|until|till|"
@@ -47,6 +47,7 @@ _QUIET = re.compile(
 )
 _IS_AN_ADJECTIVE = re.compile(r"\b(?:is|are|was|were|s)\W?n[o'\u2019]?t (?!\w+ing\b)", re.I)
 _ANY_SOUND = re.compile(r"(?:any )?(?:sounds?|noises?|audio)(?: at all)?", re.IGNORECASE)
+_ENDS_AT_ONCE = re.compile(rf"(?:{_AT_ONCE})\W*$", re.IGNORECASE)
 _PLURAL = re.compile(r"\w+s")
 
 KindOf = Callable[[str], PhraseKind]
@@ -76,7 +77,8 @@ def parse(text: str, kind: KindOf, names: Iterable[str] = ()) -> Node:
     if len(pieces) == 1 and not (pieces[0].negated or _is_silence(pieces[0])):
         return Sound(text)
     if len(pieces) > 1:
-        if pieces[-1].joiner == "and" and re.search(rf"(?:{_AT_ONCE})\W*$", text, re.IGNORECASE):
+        # "A and B at the same time" is "A while B".
+        if pieces[-1].joiner == "and" and _ENDS_AT_ONCE.search(text):
             pieces[-1] = replace(pieces[-1], joiner="while")
         pieces = _with_verbs_negated(_with_lists_whole(pieces, kind), kind)
         pieces = list(_without_descriptions(pieces, kind))

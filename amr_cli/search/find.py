@@ -80,7 +80,9 @@ def find_moments(
             rank,
             *candidate,
             heard_as=heard_as,
-            text=None if words is None else words_around(words, *candidate[:2], heard_as),
+            text=None
+            if words is None
+            else words_around(words, candidate.start, candidate.end, heard_as),
         )
         for rank, candidate in enumerate(candidates, start=1)
     )
